@@ -1,0 +1,1 @@
+"""The `hit` command: parses, calls and prints."""

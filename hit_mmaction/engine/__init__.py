@@ -1,0 +1,1 @@
+"""Hooks and loops for MMEngine's runner."""

@@ -1,0 +1,1 @@
+"""Frame mAP and video mAP under the benchmarks' protocols."""

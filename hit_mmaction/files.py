@@ -1,0 +1,36 @@
+"""Where caches live, and how files are written."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+
+def cache_folder(name: str) -> Path:
+    """The folder for one kind of cached data. ``HIT_CACHE`` moves all of them."""
+    return Path(os.environ.get("HIT_CACHE") or platformdirs.user_cache_dir("hit_mmaction")) / name
+
+
+def file_stamp(path: Path) -> tuple[str, int, int]:
+    """Path, size and modification time: whatever rewrites the file changes them."""
+    status = path.stat()
+    return str(path.resolve()), status.st_size, status.st_mtime_ns
+
+
+@contextmanager
+def atomic_path(path: str | Path) -> Iterator[Path]:
+    """Give a hidden path to write to, which becomes ``path`` only if the block finishes.
+
+    It keeps the suffix, for libraries that choose a format by it.
+    """
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{uuid.uuid4().hex[:12]}{path.suffix}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

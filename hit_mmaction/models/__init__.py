@@ -1,0 +1,1 @@
+"""The detector, its head and the head's parts."""

@@ -1,0 +1,1 @@
+"""People, objects and keypoints from frames."""

@@ -1,0 +1,1 @@
+"""Plain typed data, with no I/O and no torch."""

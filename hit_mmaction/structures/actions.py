@@ -1,0 +1,74 @@
+"""Who does what in which frame: the one table that holds labels and results alike."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+NO_TRACK = -1
+
+
+@dataclass(frozen=True)
+class ActionBoxes:
+    """``N`` rows, each one action of one person in one frame.
+
+    A person who does several things has a row for each, with the same box. Rows with the same
+    video, track and action are one tube.
+
+    Attributes:
+        video_names: What ``video`` indexes.
+        action_names: What ``action`` indexes. AVA's label ``n`` has index ``n - 1``.
+        video: ``[N]`` integers.
+        frame: ``[N]`` integers: frames from 0, or on AVA the keyframe's second.
+        track: ``[N]`` integers, or ``NO_TRACK``.
+        xyxy: ``[N, 4]`` in pixels, or on AVA in fractions of the frame.
+        action: ``[N]`` integers.
+        score: ``[N]``; 1 for labels.
+    """
+
+    video_names: tuple[str, ...]
+    action_names: tuple[str, ...]
+    video: np.ndarray
+    frame: np.ndarray
+    track: np.ndarray
+    xyxy: np.ndarray
+    action: np.ndarray
+    score: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def take(self, rows: np.ndarray | slice) -> "ActionBoxes":
+        """The rows that a mask, indices or a slice choose."""
+        columns = ("video", "frame", "track", "xyxy", "action", "score")
+        return replace(self, **{name: getattr(self, name)[rows] for name in columns})
+
+
+@dataclass(frozen=True)
+class LabelledVideo:
+    """What the labels say of a video.
+
+    Attributes:
+        num_frames: Its length.
+        size: Width and height in pixels, to which its boxes refer.
+        labelled_frames: Sorted frames that somebody looked at, with or without an action in them.
+            None means all of them. Other frames are neither trained on nor scored.
+    """
+
+    num_frames: int
+    size: tuple[int, int]
+    labelled_frames: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The truth about a set of videos.
+
+    Attributes:
+        boxes: Every labelled action. Its ``video_names`` are the keys of ``videos``, in order.
+        videos: Each video by name, those without any action too.
+        subsets: Video names by subset, such as ``"train"`` and ``"test"``.
+    """
+
+    boxes: ActionBoxes
+    videos: dict[str, LabelledVideo]
+    subsets: dict[str, tuple[str, ...]] = field(default_factory=dict)

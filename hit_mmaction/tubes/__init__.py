@@ -1,0 +1,1 @@
+"""Linking and trimming of action tubes."""
