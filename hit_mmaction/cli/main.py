@@ -6,13 +6,14 @@ Each command is a module here with a one-line docstring, ``add_arguments(parser)
 
 import argparse
 import importlib
+import pkgutil
 import sys
 from collections.abc import Sequence
 
-from hit_mmaction import __version__
+from hit_mmaction import __version__, cli
 from hit_mmaction.errors import InputError
 
-COMMANDS: tuple[str, ...] = ()
+COMMANDS = [module.name for module in pkgutil.iter_modules(cli.__path__) if module.name != "main"]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -52,11 +52,14 @@ class LabelledVideo:
         size: Width and height in pixels, to which its boxes refer.
         labelled_frames: Sorted frames that somebody looked at, with or without an action in them.
             None means all of them. Other frames are neither trained on nor scored.
+        times: ``[num_frames]`` seconds from the first frame. None means that the frames come at
+            the model's own rate, as a benchmark's do.
     """
 
     num_frames: int
     size: tuple[int, int]
     labelled_frames: np.ndarray | None = None
+    times: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
