@@ -1,0 +1,212 @@
+"""``DATASET/labels.json``: the labels, videos and split that ``hit import`` settled on.
+
+Names and subsets are plain JSON. Arrays are base64 of little-endian values, which is exact and
+opens a million rows in a fraction of a second.
+"""
+
+import base64
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, PositiveInt, ValidationError
+
+from hit_mmaction.datasets.formats.places import RowPlaces, first_complaint
+from hit_mmaction.errors import InputError
+from hit_mmaction.files import atomic_path
+from hit_mmaction.structures.actions import ActionBoxes, LabelledVideo, Labels
+
+FILE_NAME = "labels.json"
+VERSION = 1
+
+
+class _Header(BaseModel):
+    format: Literal["hit-dataset"]
+    version: int
+
+
+class _Video(BaseModel):
+    path: str
+    file_bytes: int
+    num_frames: PositiveInt
+    size: tuple[PositiveInt, PositiveInt]
+    labelled_frames: str | None
+    times: str | None
+
+
+class _Boxes(BaseModel):
+    video: str
+    frame: str
+    track: str
+    action: str
+    xyxy: str
+
+
+class _Places(BaseModel):
+    files: tuple[str, ...]
+    file: str
+    line: str
+    entries: dict[int, str]
+
+
+class _File(_Header):
+    actions: tuple[str, ...]
+    subsets: dict[str, tuple[str, ...]]
+    videos: dict[str, _Video]
+    boxes: _Boxes
+    places: _Places
+
+
+@dataclass(frozen=True)
+class StoredDataset:
+    """All that the file holds.
+
+    Attributes:
+        labels: Boxes in pixels, where action -1 is a person who does none of the actions.
+        video_paths: Each video's file.
+        video_bytes: Its size when it was imported. Unlike a time, that survives copying.
+        places: Where each row of ``labels.boxes`` came from.
+    """
+
+    labels: Labels
+    video_paths: dict[str, Path]
+    video_bytes: dict[str, int]
+    places: RowPlaces
+
+    def changed_videos(self) -> list[str]:
+        """Names of the videos that are there but are not the ones that were imported."""
+        return [
+            name
+            for name, path in self.video_paths.items()
+            if path.is_file() and path.stat().st_size != self.video_bytes[name]
+        ]
+
+
+def write_dataset(
+    folder: str | Path,
+    labels: Labels,
+    video_paths: Mapping[str, Path],
+    places: RowPlaces | None = None,
+) -> Path:
+    """Write ``folder/labels.json``, with paths relative to it, and give its path."""
+    folder = Path(folder).resolve()
+    boxes = labels.boxes
+    if places is None:
+        places = RowPlaces((FILE_NAME,), *np.zeros((2, len(boxes)), np.int64))
+    videos = {
+        name: _Video(
+            path=_relative(video_paths[name], folder),
+            file_bytes=video_paths[name].stat().st_size,
+            num_frames=video.num_frames,
+            size=video.size,
+            labelled_frames=None if video.labelled_frames is None else _pack(video.labelled_frames),
+            times=None if video.times is None else _pack(video.times, "<f8"),
+        )
+        for name, video in labels.videos.items()
+    }
+    stored = _File(
+        format="hit-dataset",
+        version=VERSION,
+        actions=boxes.action_names,
+        subsets=labels.subsets,
+        videos=videos,
+        boxes=_Boxes(
+            video=_pack(boxes.video),
+            frame=_pack(boxes.frame),
+            track=_pack(boxes.track),
+            action=_pack(boxes.action),
+            xyxy=_pack(boxes.xyxy, "<f4"),
+        ),
+        places=_Places(
+            files=places.files,
+            file=_pack(places.file),
+            line=_pack(places.line),
+            entries=places.entries,
+        ),
+    )
+    with atomic_path(folder / FILE_NAME) as partial:
+        partial.write_text(stored.model_dump_json(indent=1), encoding="utf-8")
+    return folder / FILE_NAME
+
+
+def read_dataset(folder_or_file: str | Path) -> tuple[Labels, dict[str, Path]]:
+    """The labels and each video's file. A video that has changed since the import is refused."""
+    stored = open_dataset(folder_or_file)
+    if changed := stored.changed_videos():
+        raise InputError(
+            f"{stored.video_paths[changed[0]]} has changed since {folder_or_file} was made "
+            f"({len(changed)} of its videos have). Run `hit import` again."
+        )
+    return stored.labels, stored.video_paths
+
+
+def open_dataset(folder_or_file: str | Path) -> StoredDataset:
+    """Everything in the file, with no look at the videos."""
+    path = Path(folder_or_file)
+    if path.is_dir():
+        path /= FILE_NAME
+    if not path.is_file():
+        raise InputError(f"{path} does not exist. `hit import` makes it.")
+    content = path.read_bytes()
+    try:
+        version = _Header.model_validate_json(content).version
+        if version <= VERSION:
+            return _unpack_file(_File.model_validate_json(content), path.resolve().parent)
+    except ValueError as error:
+        cause = first_complaint(error) if isinstance(error, ValidationError) else error
+        raise InputError(
+            f"{path} is damaged or is not a data set ({cause}). Delete it and run `hit import`."
+        ) from error
+    raise InputError(
+        f"{path} has version {version}, and this release reads up to {VERSION}. "
+        "Upgrade hit-mmaction."
+    )
+
+
+def _unpack_file(stored: _File, folder: Path) -> StoredDataset:
+    videos = {
+        name: LabelledVideo(
+            video.num_frames,
+            video.size,
+            None if video.labelled_frames is None else _unpack(video.labelled_frames),
+            None if video.times is None else _unpack_floats(video.times, "<f8", video.num_frames),
+        )
+        for name, video in stored.videos.items()
+    }
+    rows, places = stored.boxes, stored.places
+    # Stacking refuses columns of unequal length.
+    columns = (rows.video, rows.frame, rows.track, rows.action, places.file, places.line)
+    video, frame, track, action, file, line = np.stack([_unpack(column) for column in columns])
+    xyxy = _unpack_floats(rows.xyxy, "<f4", len(video), 4)
+    if (video >= len(videos)).any() or (action >= len(stored.actions)).any():
+        raise ValueError("its boxes refer to videos or actions that it does not list")
+    if unknown := {name for names in stored.subsets.values() for name in names} - set(videos):
+        raise ValueError(f"its subsets hold {min(unknown)!r}, which is not one of its videos")
+    score = np.ones(len(video), np.float32)
+    boxes = ActionBoxes(tuple(videos), stored.actions, video, frame, track, xyxy, action, score)
+    return StoredDataset(
+        Labels(boxes, videos, stored.subsets),
+        {name: Path(os.path.normpath(folder / item.path)) for name, item in stored.videos.items()},
+        {name: item.file_bytes for name, item in stored.videos.items()},
+        RowPlaces(places.files, file, line, places.entries),
+    )
+
+
+def _relative(path: Path, folder: Path) -> str:
+    # A video that is a link keeps its own name, which is the one that its labels use.
+    return Path(os.path.relpath(path.parent.resolve() / path.name, folder)).as_posix()
+
+
+def _pack(values: np.ndarray, dtype: str = "<i4") -> str:
+    return base64.b64encode(np.asarray(values, dtype).tobytes()).decode()
+
+
+def _unpack(text: str) -> np.ndarray:
+    return np.frombuffer(base64.b64decode(text), "<i4").astype(np.int64)
+
+
+def _unpack_floats(text: str, dtype: str, *shape: int) -> np.ndarray:
+    return np.frombuffer(base64.b64decode(text), dtype).reshape(shape).copy()
