@@ -1,0 +1,1 @@
+"""Files of labels and results, one format a module. None of them needs torch."""

@@ -1,0 +1,141 @@
+"""AVA's label map, its CSV of labels, and its CSV for submissions.
+
+In memory a frame is the keyframe's second, boxes are fractions, and label ``n`` is action ``n - 1``.
+"""
+
+import csv
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from hit_mmaction.datasets.formats.spreadsheet import Table, create_csv, read_table
+from hit_mmaction.errors import InputError
+from hit_mmaction.structures.actions import NO_TRACK, ActionBoxes, LabelledVideo, Labels
+
+MAX_LABEL = 10_000
+MAX_FRACTION = 2.0  # Boxes may overhang the frame a little; anything larger is in pixels.
+_KEYFRAME = ("video", "second")
+_BOX = ("x1", "y1", "x2", "y2", "label")
+_TOKEN = re.compile(r"""#.*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[-\w]+|}""")
+
+LabelMap = Mapping[int, str] | str | Path | None
+
+
+def read_label_map(path: str | Path) -> dict[int, str]:
+    """Read names by label from blocks such as ``item { name: "sit" id: 11 }``."""
+    try:
+        text = Path(path).read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    names: dict[int, str] = {}
+    fields: dict[str, str] = {}
+    previous = ""
+    for match in _TOKEN.finditer(text):
+        token = match[0]
+        if token == "}":
+            label, name = (
+                fields.get("id", ""),
+                re.sub(r"\\(.)", r"\1", fields.get("name", "")[1:-1]),
+            )
+            valid = re.fullmatch("[0-9]{1,9}", label) and 1 <= int(label) <= MAX_LABEL and name
+            if not valid or int(label) in names or name in names.values():
+                line = text.count("\n", 0, match.start()) + 1
+                raise InputError(
+                    f"{path}, line {line}: each block needs a quoted name and an id "
+                    f"from 1 to {MAX_LABEL}, which no other block has."
+                )
+            names[int(label)], fields = name, {}
+        elif previous in ("id", "label_id") or (previous == "name" and token[0] in "\"'"):
+            fields[previous.removeprefix("label_")] = token
+        previous = token.lower()
+    if fields or not names:
+        raise InputError(f'{path} must hold whole blocks such as item {{ name: "sit" id: 1 }}.')
+    return names
+
+
+def read_ava_labels(
+    csv: str | Path, label_map: LabelMap = None, exclude: str | Path | None = None
+) -> Labels:
+    """Read labels, whose person ids become tracks.
+
+    Args:
+        csv: Rows of video, second, xyxy, label and person id; or only the first two, for a
+            keyframe with no one in it.
+        label_map: Names by label, or their file. Other labels get the name ``""`` and are not
+            scored. Without it, each label's name is its number.
+        exclude: A CSV of video and second: keyframes to treat as if nobody had labelled them.
+    """
+    table = read_table(csv, (*_KEYFRAME, *_BOX, "person"), text=["video"], header=False)
+    if exclude is not None:
+        excluded = set(_keyframes(read_table(exclude, _KEYFRAME, text=["video"], header=False)))
+        table = table.take(np.array([key not in excluded for key in _keyframes(table)], bool))
+    if not len(table):
+        raise InputError(f"{csv} has no keyframes. Check that it is the right file.")
+    seconds: dict[str, list[int]] = {}
+    for name, second in dict.fromkeys(_keyframes(table)):
+        seconds.setdefault(name, []).append(second)
+    videos = {
+        name: LabelledVideo(max(frames) + 1, (1, 1), np.sort(frames))
+        for name, frames in seconds.items()
+    }
+    return Labels(_to_boxes(table, label_map), videos)
+
+
+def read_ava_detections(path: str | Path, label_map: LabelMap = None) -> ActionBoxes:
+    """Read a submission: rows of video, second, xyxy, label and score. It has no tracks."""
+    table = read_table(path, (*_KEYFRAME, *_BOX, "score"), text=["video"], header=False)
+    return _to_boxes(table, label_map)
+
+
+def write_ava_detections(path: str | Path, detections: ActionBoxes) -> None:
+    """Write a submission. Ids stay as they are, since AVA's tools need those that start with -."""
+    rows = zip(
+        np.array(detections.video_names, object)[detections.video],
+        (f"{second:04d}" for second in detections.frame.tolist()),
+        *detections.xyxy.astype(float).round(6).T.tolist(),
+        (detections.action + 1).tolist(),
+        (f"{score:.9g}" for score in detections.score.tolist()),
+        strict=True,
+    )
+    with create_csv(path) as file:
+        csv.writer(file, lineterminator="\n").writerows(rows)
+
+
+def _seconds(table: Table) -> np.ndarray:
+    seconds = table.integers("second")
+    table.refuse(seconds < 0, "the second must not be negative.")
+    return seconds
+
+
+def _keyframes(table: Table) -> list[tuple[str, int]]:
+    names, video = table.names("video")
+    return list(zip(np.array(names, object)[video], _seconds(table).tolist(), strict=True))
+
+
+def _to_boxes(table: Table, label_map: LabelMap) -> ActionBoxes:
+    video_names, video = table.names("video")
+    nobody = np.logical_and.reduce([table.is_empty(column) for column in _BOX])
+    if nobody.any():
+        table, video = table.take(~nobody), video[~nobody]
+    xyxy, label = table.boxes(), table.integers("label")
+    if len(xyxy) and max(xyxy.max(), -xyxy.min()) > MAX_FRACTION:
+        outside = (abs(xyxy) > MAX_FRACTION).any(1)
+        table.refuse(outside, "AVA's boxes run from 0 to 1. Divide by the width and height.")
+    table.refuse((label < 1) | (label > MAX_LABEL), f"labels must run from 1 to {MAX_LABEL}.")
+
+    if isinstance(label_map, str | Path):
+        label_map = read_label_map(label_map)
+    numbers = range(1, max([int(label.max(initial=0)), *(label_map or ())]) + 1)
+    scored, count = "score" in table, len(table)
+    return ActionBoxes(
+        video_names=video_names,
+        action_names=tuple(str(n) if label_map is None else label_map.get(n, "") for n in numbers),
+        video=video,
+        frame=_seconds(table),
+        track=np.full(count, NO_TRACK) if scored else table.integers("person", empty=NO_TRACK),
+        xyxy=xyxy,
+        action=label - 1,
+        score=table.numbers("score") if scored else np.ones(count),
+    )
