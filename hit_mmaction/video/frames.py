@@ -1,0 +1,85 @@
+"""Decoded frames, which become RGB arrays only when asked."""
+
+import threading
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from hit_mmaction.errors import InputError
+
+Size = tuple[int, int]
+"""Width and height in pixels."""
+
+MAX_SIDE = 8192
+MAX_PIXELS = MAX_SIDE * 4320
+_MAX_SCALERS = 8
+
+
+def check_size(size: Size, name: object) -> None:
+    """Refuse frames above 8K, which take gigabytes to decode."""
+    if max(size) > MAX_SIDE or size[0] * size[1] > MAX_PIXELS:
+        raise InputError(
+            f"{name}: frames of {size[0]}x{size[1]} are above the limit of 8K "
+            f"({MAX_SIDE}x{MAX_PIXELS // MAX_SIDE}). Scale the video down first."
+        )
+
+
+class Converter:
+    """Turns one video's pictures into upright RGB arrays. Any thread may call it.
+
+    Attributes:
+        size: The first picture's, as displayed. Later ones of another size are scaled to it.
+    """
+
+    def __init__(self, first: av.VideoFrame) -> None:
+        matrix = first.side_data.get("DISPLAYMATRIX")
+        # The pixel at (x, y) is shown at (a x + c y, b x + d y).
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5] if matrix else (1, 0, 0, 0, 1)
+        self._transposed = abs(a) < abs(b)
+        across, down = (c, b) if self._transposed else (a, d)
+        self._flip_codes = [code for code, sign in ((1, across), (0, down)) if sign < 0]
+        self._scalers: defaultdict[Size, VideoReformatter] = defaultdict(VideoReformatter)
+        self._lock = threading.Lock()
+        self.size = self._turned((first.width, first.height))
+
+    def _turned(self, size: Size) -> Size:
+        return (size[1], size[0]) if self._transposed else (size[0], size[1])
+
+    def __call__(self, picture: av.VideoFrame, size: Size | None) -> np.ndarray:
+        stored = self._turned(size or self.size)
+        with self._lock:
+            if len(self._scalers) > _MAX_SCALERS:
+                self._scalers.clear()
+            # FFmpeg widens its bilinear filter as it shrinks, so nothing aliases. One thread,
+            # because a forked process hangs when it frees a scaler that had more.
+            scaled = self._scalers[stored].reformat(picture, *stored, "rgb24", threads=1)
+        rgb = scaled.to_ndarray()
+        if self._transposed:
+            rgb = cv2.transpose(rgb)
+        for code in self._flip_codes:
+            rgb = cv2.flip(rgb, code)
+        # A picture that needed no conversion must not be changed through the array.
+        return rgb.copy() if scaled is picture else np.ascontiguousarray(rgb)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One frame, which stays usable after its reader has moved on or closed.
+
+    Attributes:
+        index: Counted from 0.
+        time: Seconds from the first frame.
+    """
+
+    index: int
+    time: float
+    _picture: av.VideoFrame = field(repr=False)
+    _converter: Converter = field(repr=False)
+
+    def rgb(self, size: Size | None = None) -> np.ndarray:
+        """A new upright ``[height, width, 3]`` uint8 array, at the video's size by default."""
+        return self._converter(self._picture, size)
