@@ -1,0 +1,126 @@
+"""Look up the stored people, objects and poses of any frame."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from filelock import FileLock
+
+from hit_mmaction.errors import InputError
+from hit_mmaction.files import atomic_path, cache_folder, file_stamp
+from hit_mmaction.perception.coco import Arrays, Summary, read_coco
+from hit_mmaction.structures.entities import FrameEntities
+from hit_mmaction.structures.keypoints import NUM_JOINTS
+
+_CACHE_VERSION = 1
+
+
+class EntityFiles:
+    """A COCO file of detections and perhaps one of poses.
+
+    Each is converted once into arrays in the cache, which are mapped into memory, so all processes
+    share one copy. A pickle of this object holds only the paths.
+
+    Attributes:
+        videos: The names of the videos in the detections.
+        perception: The settings that ``hit prepare`` used; None for files made otherwise.
+    """
+
+    def __init__(self, detections: str | Path, keypoints: str | Path | None = None) -> None:
+        self._boxes = _Table(Path(detections), poses=False)
+        self._poses = _Table(Path(keypoints), poses=True) if keypoints else None
+        self.videos = tuple(self._boxes.videos)
+        self.perception = self._boxes.perception
+        if self._poses is None:
+            self.perception = self.perception and {**self.perception, "pose": "none"}
+            return
+        if self.videos and self._poses.videos and self._poses.videos.keys().isdisjoint(self.videos):
+            raise InputError(
+                f"{keypoints} has none of the videos of {detections}. Name them alike."
+            )
+        for video, entry in self._poses.videos.items():
+            if self._boxes.videos.get(video, entry)[:2] != entry[:2]:
+                raise InputError(
+                    f"{keypoints} and {detections} give {video!r} different sizes. "
+                    "Make both from the same frames."
+                )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return EntityFiles, (self._boxes.path, self._poses.path if self._poses else None)
+
+    def size(self, video: str) -> tuple[int, int]:
+        """The width and height in pixels that a video's boxes and joints refer to."""
+        self._require(video)
+        return self._boxes.videos[video][:2]
+
+    def covered(self, video: str, frames: np.ndarray) -> np.ndarray:
+        """A mask of the frames (from 0) that the detections list, with or without a box."""
+        if video not in self._boxes.videos:
+            return np.zeros(np.shape(frames), bool)
+        *_, first, end = self._boxes.videos[video]
+        listed = self._boxes.frames[first:end]
+        return listed.take(listed.searchsorted(frames), mode="clip") == frames
+
+    def frame(self, video: str, frame: int) -> FrameEntities:
+        """New arrays of what is in a frame (from 0), which are empty if it is not covered."""
+        self._require(video)
+        persons, objects = self._boxes.find(video, frame)
+        if self._poses is None:
+            return FrameEntities(persons.copy(), objects.copy())
+        poses, _ = self._poses.find(video, frame)
+        joints = poses[:, 5:].copy().reshape(-1, NUM_JOINTS, 3)
+        return FrameEntities(persons.copy(), objects.copy(), poses[:, :4].copy(), joints)
+
+    def _require(self, video: str) -> None:
+        if video not in self._boxes.videos:
+            example = f" (its names are like {self.videos[0]!r})" if self.videos else ""
+            raise InputError(
+                f"{self._boxes.path} has no video {video!r}{example}. Add it with `hit prepare`."
+            )
+
+
+class _Table:
+    """One file's arrays, mapped from the cache."""
+
+    def __init__(self, path: Path, *, poses: bool) -> None:
+        if not path.is_file():
+            raise InputError(f"{path} does not exist. Make it with `hit prepare`.")
+        self.path = path.absolute()
+        stamp = file_stamp(path)
+        # One folder for each path, so that a rewritten file replaces its own arrays.
+        folder = cache_folder("entities") / _digest(stamp[0], poses)
+        folder.mkdir(parents=True, exist_ok=True)
+        key = _digest(stamp, _CACHE_VERSION)
+        summary_path = folder / f"{key}.json"
+        array_paths = [folder / f"{key}-{name}.npy" for name in Arrays._fields]
+        with FileLock(folder.with_suffix(".lock")):
+            if not all(part.is_file() for part in (summary_path, *array_paths)):
+                summary, arrays = read_coco(path, poses=poses)
+                for stale in folder.iterdir():
+                    stale.unlink()
+                for array_path, array in zip(array_paths, arrays, strict=True):
+                    with atomic_path(array_path) as partial:
+                        np.save(partial, array)
+                with atomic_path(summary_path) as partial:
+                    partial.write_bytes(msgspec.json.encode(summary))
+            summary = msgspec.json.decode(summary_path.read_bytes(), type=Summary)
+            # Plain views, because slicing a memmap is several times slower.
+            self.frames, self._offsets, self._rows = (
+                np.asarray(np.load(array_path, mmap_mode="r")) for array_path in array_paths
+            )
+        self.videos, self.perception = summary.videos, summary.perception
+
+    def find(self, video: str, frame: int) -> tuple[np.ndarray, np.ndarray]:
+        """Read-only rows of a frame's persons, and of its objects."""
+        _, _, first, end = self.videos.get(video, (0, 0, 0, 0))
+        place = first + int(self.frames[first:end].searchsorted(frame))
+        if place == end or self.frames[place] != frame:
+            return self._rows[:0], self._rows[:0]
+        start, middle, stop = self._offsets[2 * place : 2 * place + 3].tolist()
+        return self._rows[start:middle], self._rows[middle:stop]
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
