@@ -1,0 +1,1 @@
+"""Running a trained network as fast as the hardware allows."""
