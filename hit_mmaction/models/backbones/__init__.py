@@ -1,0 +1,1 @@
+"""Video backbones, and the weights that they start from."""

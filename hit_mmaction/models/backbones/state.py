@@ -1,0 +1,82 @@
+"""Find a backbone's weights in a checkpoint, and check them against a network."""
+
+import re
+from collections.abc import Mapping
+
+from torch import Tensor, nn
+
+from hit_mmaction.errors import InputError
+
+State = dict[str, Tensor]
+
+
+def backbone_state(checkpoint: Mapping) -> State:
+    """The backbone's tensors, without the wrappers that training tools put around them."""
+    for wrapper in ("state_dict", "model"):
+        if isinstance(checkpoint.get(wrapper), Mapping):
+            checkpoint = checkpoint[wrapper]
+    state = {
+        re.sub(r"^(module\.|_orig_mod\.)+", "", str(name)): value
+        for name, value in checkpoint.items()
+        if isinstance(value, Tensor)
+    }
+    prefix = "backbone."
+    inside = {name[len(prefix) :]: state[name] for name in state if name.startswith(prefix)}
+    return inside or state
+
+
+def fill(network: nn.Module, state: State, source: str) -> None:
+    """Load ``state`` if it matches ``network`` one to one; otherwise change nothing and raise."""
+    wanted, given = _shapes(network.state_dict()), _shapes(state)
+    faults = {
+        "left unfilled": [name for name in wanted if name not in given],
+        "of another shape": [
+            f"{name} ({given[name]} in the file, {shape} here)"
+            for name, shape in wanted.items()
+            if given.get(name, shape) != shape
+        ],
+        "with no place in it": [name for name in given if name not in wanted],
+    }
+    lines = [
+        f"  {len(names)} weights {fault}: {', '.join(names[:3])}{', ...' * (len(names) > 3)}"
+        for fault, names in faults.items()
+        if names
+    ]
+    if lines:
+        heading = f"{source} does not fit the backbone ({type(network).__name__}):"
+        raise InputError("\n".join([heading, *lines, _likely_cause(wanted, given)]))
+    network.load_state_dict(state, strict=False)
+
+
+def _shapes(state: State) -> dict[str, list[int]]:
+    # Frozen batch norm never reads its counter, and older files have none.
+    return {
+        name: list(value.shape)
+        for name, value in state.items()
+        if not name.endswith("num_batches_tracked")
+    }
+
+
+def _likely_cause(wanted: dict[str, list[int]], given: dict[str, list[int]]) -> str:
+    unmatched = wanted.keys() ^ given.keys()
+    lateral = "slow_path.conv1_lateral"
+    if not wanted.keys() & given.keys():
+        return "The file holds another kind of network, or no backbone."
+    if f"{lateral}.conv.bias" in unmatched:
+        if f"{lateral}.conv.bias" in given:
+            return (
+                "These weights need the Kinetics-700 network: build on "
+                "configs/_base_/slowfast_k700_r50.py or slowfast_k700_r101.py."
+            )
+        return (
+            "The Kinetics-700 network takes the output of `hit convert`. For MMAction2's weights, "
+            "build on configs/_base_/slowfast_r50.py or slowfast_r101.py."
+        )
+    if f"{lateral}.bn.weight" in unmatched:
+        return f"Set model.backbone.slow_pathway.lateral_norm={f'{lateral}.bn.weight' in given}."
+    if any(re.search(r"layer\d\.\d+\.conv\d", name) for name in unmatched):
+        return "The depths differ: set the backbone's depth to that of the weights."
+    kernel = f"{lateral}.conv.weight"
+    if kernel in given and kernel in wanted and given[kernel][2] != wanted[kernel][2]:
+        return f"Set model.backbone.slow_pathway.fusion_kernel={given[kernel][2]}."
+    return "Copy the backbone's settings from the config that these weights were trained with."
