@@ -1,5 +1,6 @@
 """A place in one video, with the frames just behind it."""
 
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
@@ -85,11 +86,13 @@ class FileCursor(Cursor):
         self._get_index = get_index
         self._pictures: dict[int, av.VideoFrame] = {}
         self._first_wanted = 0
-        self._rewind()
+        self._open()
 
-    def _rewind(self) -> None:
+    def _open(self) -> None:
         # One thread, because a forked process hangs when it frees a decoder that had more.
         self._decoder = Decoder(self._path, threads=1)
+        # Left to the garbage collector, hundreds of decoders would stay open.
+        self._close = weakref.finalize(self, self._decoder.close)
         self.converter = self._decoder.converter
         self._go_on_from(0, (picture for _, picture in self._decoder))
 
@@ -139,7 +142,8 @@ class FileCursor(Cursor):
             for stamp in video.key_stamps[:keys][::-1][:_SEEK_TRIES].tolist():
                 if self._seek(stamp, numbers, index):
                     return
-        self._rewind()
+        self._close()
+        self._open()
 
     def _seek(self, stamp: int, numbers: dict[int, int], index: int) -> bool:
         """Try to land on a key frame at or before ``index``, given their numbers by timestamp."""

@@ -1,7 +1,7 @@
 """Decode a file, a camera or a stream into pictures with times."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 import av
 from av.stream import Disposition
@@ -49,6 +49,7 @@ class Decoder:
         """Open a source, to decode it with so many threads; 0 is one for each core."""
         self.name = source_name(source)
         self._container = open_container(source)
+        self._pictures = self._decode()
         try:
             self.stream = self._video_stream(threads)
             self.fps = float(self.stream.average_rate or self.stream.guessed_rate or DEFAULT_FPS)
@@ -57,7 +58,6 @@ class Decoder:
             self.duration = self._declared_duration()
             self.is_live = is_camera(source) or (is_stream(source) and self.duration is None)
             self.cut_off = False
-            self._pictures = self._decode()
             self.first = self._first_picture()
             self.converter = Converter(self.first)
         except BaseException:
@@ -66,6 +66,7 @@ class Decoder:
 
     def close(self) -> None:
         """Release the source."""
+        self._pictures.close()
         self._container.close()
 
     def __iter__(self) -> Iterator[tuple[float, av.VideoFrame]]:
@@ -97,7 +98,7 @@ class Decoder:
         missing = (self.duration or 0) - end
         self.cut_off = last_is_short or missing > max(_DURATION_SLACK, 2 / self.fps)
 
-    def _decode(self) -> Iterator[av.VideoFrame]:
+    def _decode(self) -> Generator[av.VideoFrame, None, None]:
         started = False
         try:
             for packet in itertools.chain(self.packets(), [None]):

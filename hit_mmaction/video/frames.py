@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import av
 import cv2
 import numpy as np
+from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import VideoReformatter
 
 from hit_mmaction.errors import InputError
@@ -36,7 +37,8 @@ class Converter:
     """
 
     def __init__(self, first: av.VideoFrame) -> None:
-        matrix = first.side_data.get("DISPLAYMATRIX")
+        # `first.side_data` would tie the picture into a cycle, and so keep its memory.
+        matrix = SideDataContainer(first).get("DISPLAYMATRIX")
         # The pixel at (x, y) is shown at (a x + c y, b x + d y).
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5] if matrix else (1, 0, 0, 0, 1)
         self._transposed = abs(a) < abs(b)
