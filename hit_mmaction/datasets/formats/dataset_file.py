@@ -18,6 +18,7 @@ from hit_mmaction.datasets.formats.places import RowPlaces, first_complaint
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import atomic_path
 from hit_mmaction.structures.actions import ActionBoxes, LabelledVideo, Labels
+from hit_mmaction.video.folder import is_frame_name
 
 FILE_NAME = "labels.json"
 VERSION = 1
@@ -81,7 +82,7 @@ class StoredDataset:
         return [
             name
             for name, path in self.video_paths.items()
-            if path.is_file() and path.stat().st_size != self.video_bytes[name]
+            if path.exists() and _count_bytes(path) != self.video_bytes[name]
         ]
 
 
@@ -99,7 +100,7 @@ def write_dataset(
     videos = {
         name: _Video(
             path=_relative(video_paths[name], folder),
-            file_bytes=video_paths[name].stat().st_size,
+            file_bytes=_count_bytes(video_paths[name]),
             num_frames=video.num_frames,
             size=video.size,
             labelled_frames=None if video.labelled_frames is None else _pack(video.labelled_frames),
@@ -158,7 +159,7 @@ def open_dataset(folder_or_file: str | Path) -> StoredDataset:
     except ValueError as error:
         cause = first_complaint(error) if isinstance(error, ValidationError) else error
         raise InputError(
-            f"{path} is damaged or is not a data set ({cause}). Delete it and run `hit import`."
+            f"{path} is damaged or is not a data set ({cause}). Move it away, then import."
         ) from error
     raise InputError(
         f"{path} has version {version}, and this release reads up to {VERSION}. "
@@ -193,6 +194,11 @@ def _unpack_file(stored: _File, folder: Path) -> StoredDataset:
         {name: item.file_bytes for name, item in stored.videos.items()},
         RowPlaces(places.files, file, line, places.entries),
     )
+
+
+def _count_bytes(video: Path) -> int:
+    files = filter(is_frame_name, os.listdir(video)) if video.is_dir() else [""]
+    return sum((video / name).stat().st_size for name in files)
 
 
 def _relative(path: Path, folder: Path) -> str:

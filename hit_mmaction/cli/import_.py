@@ -1,0 +1,65 @@
+"""Make a data set from labels of CVAT, VIA 3, AVA's layout or a plain CSV."""
+
+import argparse
+import shlex
+from dataclasses import fields
+from pathlib import Path
+
+from hit_mmaction.datasets.importing.options import ImportOptions
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("labels", nargs="+", type=Path, metavar="LABELS", help="label files, or folders of them")
+    add("--videos", required=True, type=Path, metavar="DIR", help="the folder of the videos")
+    add("--out", required=True, type=Path, metavar="DATASET", help="the folder to write")
+
+    split = parser.add_argument_group("the split")
+    add = split.add_mutually_exclusive_group().add_argument
+    add(
+        "--test-fraction",
+        type=float,
+        default=ImportOptions.test_fraction,
+        metavar="SHARE",
+        help="share of the videos to test on (default: %(default)s)",
+    )
+    add("--test-videos", type=Path, metavar="FILE", help="the videos to test on, one a line")
+    split.add_argument("--new-split", action="store_true", help="forget the earlier split")
+
+    add = parser.add_argument_group("where the labels leave a doubt").add_argument
+    add("--label-map", type=Path, metavar="FILE", help="AVA's .pbtxt (default: beside the CSV)")
+    add(
+        "--actions-from",
+        nargs="+",
+        default=(),
+        metavar="NAME",
+        help="the CVAT or VIA attributes that hold actions; or `checkboxes`, or `label`",
+    )
+    add(
+        "--first-frame",
+        type=int,
+        choices=(0, 1),
+        default=ImportOptions.first_frame,
+        help="what a CSV or a VIA image's name calls the first frame (default: %(default)s)",
+    )
+    add("--start-second", type=float, metavar="TIME", help="a CSV's time for the first frame")
+    add(
+        "--labelled-frames",
+        choices=("all", "listed"),
+        help="whether frames with no box show no action (CVAT and plain CSV)",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from hit_mmaction.datasets.importing.checks import describe_problems
+    from hit_mmaction.datasets.importing.importer import import_labels
+    from hit_mmaction.datasets.importing.summary import summarize
+
+    options = ImportOptions(
+        **{item.name: getattr(args, item.name) for item in fields(ImportOptions)}
+    )
+    labels, problems = import_labels(args.labels, args.videos, args.out, options)
+    print(*filter(None, [summarize(labels), describe_problems(problems)]), sep="\n\n")
+    dataset, config = shlex.quote(str(args.out)), shlex.quote(str(args.out / "config.py"))
+    print(f"\nNext:\n  hit prepare {dataset}\n  mim train mmaction2 {config}")
+    return 0

@@ -1,0 +1,31 @@
+"""What the user can say where label files leave a doubt."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    """The options of ``hit import``. None and empty mean "infer it".
+
+    Attributes:
+        label_map: AVA's names for its label numbers.
+        actions_from: The CVAT or VIA attributes that hold actions.
+        first_frame: What a CSV, or a VIA image's name, calls a video's first frame.
+        start_second: What a CSV calls the time of a video's first frame.
+        labelled_frames: Whether CVAT or a plain CSV covers all frames, or only those with a row.
+        test_fraction: The share of the videos to test on.
+        test_videos: A file that names the videos to test on, one a line.
+        new_split: Forget the split of an earlier import.
+    """
+
+    label_map: Path | None = None
+    actions_from: Sequence[str] = ()
+    first_frame: int = 0
+    start_second: float | None = None
+    labelled_frames: Literal["all", "listed"] | None = None
+    test_fraction: float = 0.2
+    test_videos: Path | None = None
+    new_split: bool = False
