@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import av
@@ -138,19 +138,26 @@ class FileCursor(Cursor):
             if self._position <= index and nearest <= self._position + _SHORT_GAP:
                 return
             numbers = dict(zip(video.key_stamps.tolist(), video.key_frames.tolist(), strict=True))
+            # After a seek, DivX's packed B-frames decode wrongly until the next key frame.
+            run_up = int(self._decoder.stream.codec_context.name == "mpeg4")
             # Some containers land after the place asked for, so earlier places are tried too.
-            for stamp in video.key_stamps[:keys][::-1][:_SEEK_TRIES].tolist():
-                if self._seek(stamp, numbers, index):
+            for stamp in video.key_stamps[:keys][::-1][run_up : run_up + _SEEK_TRIES].tolist():
+                if self._seek(stamp, run_up, numbers, index):
                     return
         self._close()
         self._open()
 
-    def _seek(self, stamp: int, numbers: dict[int, int], index: int) -> bool:
-        """Try to land on a key frame at or before ``index``, given their numbers by timestamp."""
+    def _seek(self, stamp: int, run_up: int, numbers: dict[int, int], index: int) -> bool:
+        """Seek and pass over ``run_up`` key frames, to one that must not come after ``index``.
+
+        ``numbers`` gives each key frame's number by its timestamp.
+        """
         with suppress(av.FFmpegError, InputError):
-            pictures = self._decoder.pictures_from(stamp)
+            self._decoder.seek(stamp)
+            pictures = self._decoder.pictures()
             # Pictures shown before the key picture may lean on ones that were skipped.
-            key = next((picture for picture in pictures if picture.key_frame), None)
+            keys = (picture for picture in pictures if picture.key_frame)
+            key = next(islice(keys, run_up, None), None)
             if key is not None and key.pts in numbers and numbers[key.pts] <= index:
                 self._go_on_from(numbers[key.pts], chain([key], pictures))
                 return True

@@ -49,7 +49,7 @@ class Decoder:
         """Open a source, to decode it with so many threads; 0 is one for each core."""
         self.name = source_name(source)
         self._container = open_container(source)
-        self._pictures = self._decode()
+        self._pictures = self.pictures()
         try:
             self.stream = self._video_stream(threads)
             self.fps = float(self.stream.average_rate or self.stream.guessed_rate or DEFAULT_FPS)
@@ -76,10 +76,9 @@ class Decoder:
             # AVI stores no presentation times, but pictures leave the decoder at its packets' pace.
             yield clock(picture.dts if self.format == "avi" else picture.pts), picture
 
-    def pictures_from(self, stamp: int) -> Iterator[av.VideoFrame]:
-        """Seek to a key picture near a timestamp, and decode from there."""
+    def seek(self, stamp: int) -> None:
+        """Move to a key picture near a timestamp."""
         self._container.seek(stamp, stream=self.stream)
-        return self._decode()
 
     def packets(self) -> Iterator[av.Packet]:
         """The video's packets from the current place on."""
@@ -98,7 +97,8 @@ class Decoder:
         missing = (self.duration or 0) - end
         self.cut_off = last_is_short or missing > max(_DURATION_SLACK, 2 / self.fps)
 
-    def _decode(self) -> Generator[av.VideoFrame, None, None]:
+    def pictures(self) -> Generator[av.VideoFrame, None, None]:
+        """The pictures from the current place on. Damage raises InputError."""
         started = False
         try:
             for packet in itertools.chain(self.packets(), [None]):

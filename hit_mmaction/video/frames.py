@@ -38,7 +38,7 @@ class Converter:
 
     def __init__(self, first: av.VideoFrame) -> None:
         # `first.side_data` would tie the picture into a cycle, and so keep its memory.
-        matrix = SideDataContainer(first).get("DISPLAYMATRIX")
+        matrix = SideDataContainer(first).get("DISPLAYMATRIX")  # type: ignore[call-arg]
         # The pixel at (x, y) is shown at (a x + c y, b x + d y).
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5] if matrix else (1, 0, 0, 0, 1)
         self._transposed = abs(a) < abs(b)
@@ -59,7 +59,7 @@ class Converter:
             # FFmpeg widens its bilinear filter as it shrinks, so nothing aliases. One thread,
             # because a forked process hangs when it frees a scaler that had more.
             scaled = self._scalers[stored].reformat(picture, *stored, "rgb24", threads=1)
-        rgb = scaled.to_ndarray()
+        rgb: np.ndarray = scaled.to_ndarray()
         if self._transposed:
             rgb = cv2.transpose(rgb)
         for code in self._flip_codes:

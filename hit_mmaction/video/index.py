@@ -13,7 +13,9 @@ from hit_mmaction.video.frames import Size
 
 # In these, a packet is a frame. In MPEG streams it may be half of one, or have no time.
 _FRAMED_FORMATS = {"mov", "matroska", "avi", "flv"}
-_MAX_PLACEHOLDER_BYTES = 8
+# In others, such as .mpg, the timestamps after a seek are guesses.
+_SEEKABLE_FORMATS = {*_FRAMED_FORMATS, "mpegts"}
+_MAX_PLACEHOLDER_BYTES = 19  # as in FFmpeg's MPEG-4 decoder
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class VideoIndex:
     Attributes:
         size: Width and height as displayed.
         times: ``[num_frames]`` seconds from the first frame.
-        key_frames: ``[K]`` rising numbers of the frames that decode by themselves.
+        key_frames: ``[K]`` rising numbers of the frames that a seek can reach; there may be none.
         key_stamps: ``[K]`` their presentation timestamps.
     """
 
@@ -43,8 +45,9 @@ def build_index(path: Path) -> VideoIndex:
             for time, picture in decoder:
                 frames.append((time, picture.pts if picture.key_frame else None))
     keys = [(number, stamp) for number, (_, stamp) in enumerate(frames) if stamp is not None]
-    if (np.diff([stamp for _, stamp in keys]) <= 0).any():
-        keys = []  # In joined recordings, a timestamp does not name one frame.
+    stamps_restart = (np.diff([stamp for _, stamp in keys]) <= 0).any()  # as in joined recordings
+    if stamps_restart or decoder.format not in _SEEKABLE_FORMATS:
+        keys = []
     key_frames, key_stamps = np.array(keys, np.int64).reshape(-1, 2).T
     return VideoIndex(size, np.array([time for time, _ in frames]), key_frames, key_stamps)
 
@@ -57,7 +60,7 @@ def _frames_from_packets(decoder: Decoder) -> list[tuple[float, int | None]]:
         return []
     is_key: dict[int, bool] = {}
     try:
-        decoder.pictures_from(first)
+        decoder.seek(first)
         for packet in decoder.packets():
             if packet.pts is None or packet.pts in is_key or _may_show_nothing(packet, codec.name):
                 return []

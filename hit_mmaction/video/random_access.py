@@ -48,7 +48,11 @@ def read_frames(path: str | Path, indices: Sequence[int], size: Size | None = No
     """
     if (np.diff(indices, prepend=0) < 0).any():
         raise ValueError(f"Frames must count from 0 and never decrease, unlike {list(indices)}.")
-    return _cursor(_stamp(path), os.getpid(), threading.get_ident()).read(indices, size)
+    try:
+        return _cursor(_stamp(path), os.getpid(), threading.get_ident()).read(indices, size)
+    except BaseException:
+        _cursor.cache_clear()  # An interrupted decoder would look like the end of its video.
+        raise
 
 
 def probe(path: str | Path, fps: float = DEFAULT_FPS) -> VideoInfo:

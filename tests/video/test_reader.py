@@ -1,0 +1,189 @@
+import functools
+import http.server
+import threading
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+from hit_mmaction.errors import InputError
+from hit_mmaction.video.decoder import Clock
+from hit_mmaction.video.reader import VideoReader
+from hit_mmaction.video.sources import is_camera, source_name
+
+
+def first_rgb(path, size=None):
+    with VideoReader(path) as reader:
+        return next(iter(reader)).rgb(size)
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".ts"])
+def test_variable_rate_times_count_from_the_first_frame(tmp_path, encode, suffix):
+    stamps = [50, 51, 52, 60, 61, 90, 91, 92]
+    with VideoReader(encode(tmp_path / f"12:30 走る 5%d{suffix}", 8, stamps=stamps)) as reader:
+        frames = list(reader)
+    assert [frame.index for frame in frames] == list(range(8))
+    assert [frame.time for frame in frames] == pytest.approx([(s - 50) / 25 for s in stamps])
+    assert (reader.size, reader.damage, reader.is_live) == ((64, 48), None, False)
+    assert frames[3].rgb().shape == (48, 64, 3)
+
+
+def test_time_runs_on_over_missing_and_restarting_stamps():
+    clock = Clock(tick=0.1, fps=10)
+    assert [clock(s) for s in (900, 901, None, 903, 0, 1)] == pytest.approx(np.arange(6) / 10)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("turns", range(4))
+def test_phone_rotation(tmp_path, encode, turns, mirrored):
+    stored = np.zeros((32, 64, 3), np.uint8)
+    stored[:16, :16] = 255
+    path = encode(
+        tmp_path / "phone.mp4",
+        [stored],
+        prepare=lambda stream: stream.set_display_rotation(90 * turns, hflip=mirrored),
+    )
+    shown = np.rot90(stored, turns)[:, :: -1 if mirrored else 1]
+    assert np.array_equal(first_rgb(path) > 128, shown > 128)
+    half = shown[::2, ::2]
+    assert np.array_equal(first_rgb(path, half.shape[1::-1]) > 128, half > 128)
+
+
+@pytest.mark.parametrize("size", [None, (16, 16)])
+@pytest.mark.parametrize("bits", [8, 10])
+@pytest.mark.parametrize("full_range", [False, True])
+@pytest.mark.parametrize(
+    ("matrix", "kr", "kb"),
+    [("bt709", 0.2126, 0.0722), ("smpte170m", 0.299, 0.114), ("bt2020nc", 0.2627, 0.0593)],
+)
+def test_colours_follow_the_standards(tmp_path, encode, matrix, kr, kb, full_range, bits, size):
+    red, green, blue = color = np.array([220, 60, 30]) / 255
+    luma = kr * red + (1 - kr - kb) * green + kb * blue
+    chroma = np.array([(blue - luma) / (2 - 2 * kb), (red - luma) / (2 - 2 * kr)])
+    if full_range:
+        values = [255 * luma, *(128 + 255 * chroma)]
+    else:
+        values = [16 + 219 * luma, *(128 + 224 * chroma)]
+    frame = av.VideoFrame(32, 32, "yuv420p" if bits == 8 else "yuv420p10le")
+    for plane, value in zip(frame.planes, values, strict=True):
+        np.frombuffer(plane, np.uint8 if bits == 8 else "<u2")[:] = round(value * 2 ** (bits - 8))
+    tags = dict(colorspace=matrix, color_range="pc" if full_range else "tv")
+    path = encode(tmp_path / "a.mp4", [frame], pix_fmt=frame.format.name, qp="0", **tags)
+    assert np.abs(first_rgb(path, size) - 255 * color).max() <= 3
+
+
+def test_one_grey_frame_of_odd_size(tmp_path, encode):
+    grey = np.arange(33 * 7, dtype=np.uint8).reshape(7, 33)
+    frame = av.VideoFrame.from_ndarray(grey, "gray")
+    path = encode(tmp_path / "a.mkv", [frame], "ffv1", pix_fmt="gray")
+    assert np.array_equal(first_rgb(path), np.dstack([grey] * 3))
+
+
+def test_4k_stripes_shrink_to_an_even_grey(tmp_path, encode):
+    stripes = np.zeros((2160, 3840, 3), np.uint8)
+    stripes[:, ::2] = 255
+    path = encode(tmp_path / "a.mp4", [stripes], preset="ultrafast")
+    assert np.abs(first_rgb(path, (455, 256))[:, 1:-1] - 127.5).max() < 6
+
+
+def test_above_8k_is_refused(tmp_path, encode):
+    wide = np.zeros((16, 8208, 3), np.uint8)
+    Image.fromarray(wide).save(tmp_path / "1.png")
+    for source in (tmp_path, encode(tmp_path / "wide.mp4", [wide])):
+        with pytest.raises(InputError, match=r"8208x16 .* 8K"):
+            VideoReader(source)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.mp4", "libx264"), ("a.mkv", "libx264"), ("a.avi", "mpeg4")]
+)
+def test_a_cut_off_file_gives_its_start_and_says_so(tmp_path, encode, name, codec):
+    path = encode(tmp_path / name, 150, codec)
+    with VideoReader(path) as whole:
+        expected = [frame.rgb() for frame in whole]
+    assert (whole.damage, whole.num_frames, whole.fps) == (None, 150, 25)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with VideoReader(path) as reader:
+        frames = [frame.rgb() for frame in reader]
+    assert 40 < len(frames) < 130
+    assert np.array_equal(frames[:-4], expected[: len(frames) - 4])
+    assert name in reader.damage and f"up to {len(frames) - 1} " in reader.damage
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
+def test_sound_that_outlasts_the_pictures_is_no_damage(tmp_path, encode, suffix):
+    def add_sound(stream):
+        sound = stream.container.add_stream("aac", rate=8000, layout="mono")
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, 40000), np.float32), "fltp", "mono")
+        silence.sample_rate, silence.pts = 8000, 0
+        stream.container.mux(sound.encode(silence) + sound.encode(None))
+
+    with VideoReader(encode(tmp_path / f"a{suffix}", 10, prepare=add_sound)) as reader:
+        assert (len(list(reader)), reader.damage) == (10, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("a.mp4", b""), ("a.avi", b"junk" * 99), ("a.txt", b"notes\n" * 999)]
+)
+def test_what_is_no_video_is_named(tmp_path, name, content):
+    with pytest.raises(InputError, match="does not exist"):
+        VideoReader(tmp_path / name)
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=name):
+        VideoReader(tmp_path / name)
+    with pytest.raises(InputError, match="no numbered images"):
+        VideoReader(tmp_path)
+
+
+@pytest.mark.parametrize("pattern", ["{}.png", "img_{:05}.JPG", "cam2 frame{}.bmp"])
+def test_a_folder_is_read_in_numeric_order(tmp_path, pattern):
+    for number in range(1, 13):
+        Image.new("L", (9, 7), 20 * number).save(tmp_path / pattern.format(number))
+    for stray in (".DS_Store", "._1.png", "notes1.txt", "cover.jpg", "flow_x_00001.jpg"):
+        (tmp_path / stray).write_text("not a frame")
+    with VideoReader(tmp_path, fps=10) as reader:
+        seen = [(frame.time, frame.rgb()[0, 0, 0]) for frame in reader]
+    assert seen == [(n / 10, 20 * (n + 1)) for n in range(12)]
+    assert (reader.size, reader.fps, reader.num_frames, reader.damage) == ((9, 7), None, 12, None)
+
+
+def test_16_bit_and_rotated_images(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.full((4, 8), 257 * 100, np.uint16)).save(tmp_path / "1.png", exif=exif)
+    rgb = first_rgb(tmp_path)
+    assert rgb.shape == (8, 4, 3) and np.abs(rgb - 100.0).max() <= 1
+
+
+def test_faults_in_a_folder_are_named(tmp_path):
+    Image.new("RGB", (8, 8)).save(tmp_path / "1.png")
+    for spoil in (lambda file: file.write_text("junk"), Image.new("RGB", (4, 4)).save):
+        spoil(tmp_path / "2.png")
+        with VideoReader(tmp_path) as reader:
+            assert len(list(reader)) == 1 and "2.png" in reader.damage
+    Image.new("RGB", (8, 8)).save(tmp_path / "mask1.png")
+    with pytest.raises(InputError, match="several series"):
+        VideoReader(tmp_path)
+
+
+def test_a_stream_is_live_and_keeps_its_password_secret(tmp_path, encode, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    encode(tmp_path / "cam.ts", 20)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://me:secret@127.0.0.1:{server.server_port}"
+        with VideoReader(f"{url}/cam.ts") as reader:
+            assert reader.is_live and len(list(reader)) == 20
+        with pytest.raises(InputError, match=r"gone\.ts") as error:
+            VideoReader(f"{url}/gone.ts?key=secret")
+        server.shutdown()
+    assert "secret" not in str(error.value) + reader.name
+
+
+def test_a_number_is_a_camera_unless_a_folder_has_that_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert source_name(0) == "camera 0" and is_camera("/dev/video2")
+    (tmp_path / "0").mkdir()
+    assert not is_camera("0")
