@@ -1,0 +1,65 @@
+"""A page that shows each person's actions over time, under the video."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from hit_mmaction.structures.results import Event
+from hit_mmaction.visualization.colors import Color, track_color
+from hit_mmaction.visualization.pages import write_page
+
+
+@dataclass(frozen=True)
+class _Row:
+    """One person, with a lane for each action so that simultaneous ones never hide each other."""
+
+    track: int
+    color: Color
+    lanes: dict[str, list[Event]]
+
+
+def write_timeline(
+    path: str | Path,
+    *,
+    title: str,
+    video_file: Path | None,
+    duration: float,
+    events: Iterable[Event],
+) -> None:
+    """Write one HTML file that needs no network.
+
+    Args:
+        path: The page.
+        title: Its heading.
+        video_file: The video that it plays, which it refers to by a relative address.
+        duration: The video's length in seconds.
+        events: What happened, in any order.
+    """
+    events = sorted(events, key=lambda event: event.start)
+    lanes: defaultdict[int, dict[str, list[Event]]] = defaultdict(dict)
+    for event in events:
+        lanes[event.track].setdefault(event.action, []).append(event)
+    write_page(
+        path,
+        "timeline.html",
+        title=title,
+        video_url=_relative_url(video_file, Path(path).parent) if video_file else None,
+        duration=max(duration, 0.001, *(event.end for event in events)),
+        rows=[_Row(track, track_color(track), lanes[track]) for track in sorted(lanes)],
+        num_events=len(events),
+        clock=_clock,
+    )
+
+
+def _relative_url(file: Path, folder: Path) -> str:
+    return quote(os.fsencode(Path(os.path.relpath(file, folder)).as_posix()))
+
+
+def _clock(seconds: float) -> str:
+    """Such as 0:07.5 or 1:02:07.5."""
+    minutes, tenths = divmod(round(seconds * 10), 600)
+    hours, minutes = divmod(minutes, 60)
+    return (f"{hours}:{minutes:02}" if hours else str(minutes)) + f":{tenths / 10:04.1f}"
