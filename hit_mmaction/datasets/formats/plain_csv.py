@@ -57,6 +57,8 @@ def read_plain_csv(
     columns = _find_columns(path)
     text = [columns[meaning] for meaning in ("video", "action", "track") if meaning in columns]
     table = read_table(path, list(columns.values()), text=text)
+    if not len(table):
+        raise InputError(f"{path} has no rows below its header. Check that it is the right file.")
     box_form = next(form for form in _BOX_FORMS if set(form) <= set(columns))
     used = ["video", "frame" if "frame" in columns else "time", *box_form, "action", "track"]
     if unused := [name for name in table.cells if name not in map(columns.get, used)]:

@@ -1,6 +1,7 @@
 """Find what would waste a training run. ``hit import`` and ``hit check`` show the same findings."""
 
 import filecmp
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -135,10 +136,13 @@ def _check_action_names(boxes: ActionBoxes, places: RowPlaces | None) -> Iterato
     first_rows = dict(zip(*np.unique(boxes.action, return_index=True), strict=True))
     spellings: dict[str, str] = {}
     for action, name in enumerate(boxes.action_names):
-        other = spellings.setdefault(" ".join(name.casefold().split()), name)
+        words = unicodedata.normalize("NFKC", name).casefold().strip("\0.").split()
+        other = spellings.setdefault(" ".join(words), name)
         if other != name:
             place = places[int(first_rows[action])] if places and action in first_rows else None
-            message = f"{name!r} and {other!r} differ only in case or spacing. Spell them alike."
+            message = (
+                f"{name!r} and {other!r} differ only in case or in small marks. Spell them alike."
+            )
             yield Problem(place, message)
 
 

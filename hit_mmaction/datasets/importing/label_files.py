@@ -50,20 +50,22 @@ def read_label_file(path: Path, options: ImportOptions) -> LabelFile:
 
 def _read(path: Path, options: ImportOptions) -> LabelFile:
     suffix = path.suffix.lower()
+    if not path.stat().st_size:
+        raise InputError(f"{path} is empty. Save it again.")
     if suffix in (".xml", ".zip"):
         return read_cvat(path, options.actions_from)
     if suffix == ".json":
         return read_via(path, options.actions_from, options.first_frame)
     if suffix not in (".csv", ".tsv", ".txt"):
         raise InputError(f"{path} is not CVAT's XML or zip, VIA's JSON, or a CSV. Save it as one.")
-    if has_header(path):
-        label_map = read_label_map(options.label_map) if options.label_map else None
-        return read_plain_csv(path, options.first_frame, label_map)
     maps = [options.label_map] if options.label_map else sorted(path.parent.glob("*.pbtxt"))
-    if len(maps) != 1:
+    label_map = read_label_map(maps[0]) if len(maps) == 1 else None
+    if has_header(path):
+        return read_plain_csv(path, options.first_frame, label_map)
+    if label_map is None:
         raise InputError(
             f"{path} has no header, so it is taken for an AVA file, and {len(maps)} label maps "
             "(.pbtxt) are beside it. Name one with --label-map, or add a header such as "
             "video,frame,x1,y1,x2,y2,action."
         )
-    return read_ava_csv(path, read_label_map(maps[0]))
+    return read_ava_csv(path, label_map)
