@@ -21,6 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--split", type=int, metavar="N", help="the pickle's test split (default: 1)")
     add("--labels", type=Path, metavar="FILE", help="AVA's label map: the classes to score")
     add("--exclude", type=Path, metavar="FILE", help="AVA's CSV of excluded timestamps")
+    add(
+        "--only-action-frames",
+        action="store_true",
+        help="for frame mAP, pass over frames with no labelled action",
+    )
     add("--json", action="store_true", help="print JSON in place of a table")
 
 
@@ -31,7 +36,13 @@ def run(args: argparse.Namespace) -> int:
 
     labels, detections = _read_tubes(args) if args.truth.suffix == ".pkl" else _read_ava(args)
     try:
-        result = evaluate(labels, detections, args.protocol, labels.subsets.get("test"))
+        result = evaluate(
+            labels,
+            detections,
+            args.protocol,
+            labels.subsets.get("test"),
+            only_action_frames=args.only_action_frames,
+        )
     except InputError as error:
         raise InputError(f"{args.detections} against {args.truth}: {error}") from error
     for note in result.notes:

@@ -29,7 +29,8 @@ class Protocol:
         takes_free_truth: A detection takes the best truth that is still free. Otherwise it takes
             the best truth, and is false if that is taken.
         trapezoids: AP is the area of trapezoids from (0, 1), not that under VOC's envelope.
-        only_frames_with_truth: Frame mAP passes over frames in which no action is labelled.
+        tests_action_frames: Its papers run their detectors only on frames with a labelled action.
+            Its evaluator still counts any other row that it is given, as false.
         rows_per_frame: Only so many of a frame's best rows count.
         drops_empty_boxes: Boxes with no area are passed over, not false.
         ignored_actions: Names that are not scored.
@@ -39,7 +40,7 @@ class Protocol:
     extra_pixel: int = 0
     takes_free_truth: bool = False
     trapezoids: bool = False
-    only_frames_with_truth: bool = False
+    tests_action_frames: bool = False
     rows_per_frame: int | None = None
     drops_empty_boxes: bool = False
     ignored_actions: tuple[str, ...] = ()
@@ -53,7 +54,7 @@ PROTOCOLS = {
         trapezoids=True,
         tubes=TubeRules(extra_pixel=1, extra_frame=1, nms_iou=0.3),
     ),
-    "yowo": Protocol(extra_pixel=1, only_frames_with_truth=True),
+    "yowo": Protocol(extra_pixel=1, tests_action_frames=True),
     "multisports": Protocol(
         ignored_actions=(
             "aerobic kick jump",

@@ -49,7 +49,12 @@ class Evaluation:
 
 
 def evaluate(
-    labels: Labels, detections: ActionBoxes, protocol: str, videos: Sequence[str] | None = None
+    labels: Labels,
+    detections: ActionBoxes,
+    protocol: str,
+    videos: Sequence[str] | None = None,
+    *,
+    only_action_frames: bool = False,
 ) -> Evaluation:
     """Frame mAP, and video mAP where the protocol has it and the labels have tracks.
 
@@ -60,8 +65,10 @@ def evaluate(
         detections: They meet the labels by the names of videos and actions.
         protocol: A key of ``PROTOCOLS``.
         videos: The videos to score, such as ``labels.subsets["test"]``. None means all.
+        only_action_frames: Frame mAP passes over frames with no labelled action, as if the
+            detector had not been run on them. Published ``yowo`` figures are made so.
     """
-    frames = frame_map(labels, detections, protocol, videos)
+    frames = frame_map(labels, detections, protocol, videos, only_action_frames=only_action_frames)
     if get_protocol(protocol).tubes is None:
         return frames
     if (labels.boxes.track == NO_TRACK).any():
@@ -82,13 +89,18 @@ def evaluate(
 
 
 def frame_map(
-    labels: Labels, detections: ActionBoxes, protocol: str, videos: Sequence[str] | None = None
+    labels: Labels,
+    detections: ActionBoxes,
+    protocol: str,
+    videos: Sequence[str] | None = None,
+    *,
+    only_action_frames: bool = False,
 ) -> Evaluation:
     """Frame mAP at IoU 0.5, with arguments as for ``evaluate``. Tracks play no part."""
     rules = get_protocol(protocol)
     chosen = Selection(labels, detections, rules, videos)
     chosen.rows = chosen.rows[ranking(detections.score[chosen.rows])]
-    _narrow_frames(chosen, rules)
+    _narrow_frames(chosen, rules, only_action_frames)
     found, truth = chosen.detections.take(chosen.rows), chosen.truth.take(chosen.truth_rows)
     overlaps = box_overlaps(found, truth, rules.extra_pixel)
     matches = match(overlaps, len(found), len(truth), 0.5, rules)
@@ -138,12 +150,18 @@ def video_map(
     )
 
 
-def _narrow_frames(chosen: Selection, rules: Protocol) -> None:
+def _narrow_frames(chosen: Selection, rules: Protocol, only_action_frames: bool) -> None:
     """Apply frame mAP's own filters to rows that are ranked, in the order that AVA does."""
     keys = frame_keys(chosen.detections)
-    if rules.only_frames_with_truth:
+    if only_action_frames or rules.tests_action_frames:
         with_truth = pd.Series(keys[chosen.rows]).isin(frame_keys(chosen.truth)).to_numpy()
-        chosen.keep(with_truth, "in frames with no action, for frame mAP")
+        if only_action_frames:
+            chosen.keep(with_truth, "in frames with no action, for frame mAP")
+        elif not with_truth.all():
+            chosen.notes.append(
+                f"{(~with_truth).sum():,} rows in frames with no action count as false. Published "
+                "figures leave such frames out; to compare with them, use --only-action-frames."
+            )
     if rules.rows_per_frame is not None:
         frame = group_ids(keys)
         crowded = np.flatnonzero((np.bincount(frame) > rules.rows_per_frame)[frame[chosen.rows]])

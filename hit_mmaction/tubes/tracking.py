@@ -10,7 +10,7 @@ from hit_mmaction.structures.boxes import grow_boxes, pairwise_iou
 from hit_mmaction.tubes.grouping import first_rows, group_ids, group_rows
 
 MAX_GAP = 300  # frames, past which nothing is linked or interpolated however rare keyframes are
-_PATIENCE = 20  # frames that a track waits for its person
+_PATIENCE = 15  # frames that a track waits for its person
 _PATIENCE_IN_KEYFRAMES = 3
 _MARGIN = 0.25  # Boxes are compared grown by this on each side, so that fast ones still overlap.
 _MIN_IOU = 0.2

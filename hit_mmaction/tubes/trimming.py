@@ -13,7 +13,7 @@ _ALONG_ROWS = [[0, 0, 0], [1, 1, 1], [0, 0, 0]]
 
 
 def make_tubes(
-    tracked: ActionBoxes, *, level: float = 0.5, min_pause: int = 8, min_length: int = 8
+    tracked: ActionBoxes, *, level: float = 0.4, min_pause: int = 8, min_length: int = 15
 ) -> ActionBoxes:
     """Fill each track's gaps, and keep for each action the stretches where it goes on.
 

@@ -1,6 +1,6 @@
 """AVA's label map, its CSV of labels, and its CSV for submissions.
 
-In memory a frame is the keyframe's second, boxes are fractions, and label ``n`` is action ``n - 1``.
+A frame is the keyframe's second, boxes are fractions, and label ``n`` is action ``n - 1``.
 """
 
 import csv
@@ -121,7 +121,7 @@ def _to_boxes(table: Table, label_map: LabelMap) -> ActionBoxes:
         table, video = table.take(~nobody), video[~nobody]
     xyxy, label = table.boxes(), table.integers("label")
     if len(xyxy) and max(xyxy.max(), -xyxy.min()) > MAX_FRACTION:
-        outside = (abs(xyxy) > MAX_FRACTION).any(1)
+        outside = abs(xyxy).max(1) > MAX_FRACTION
         table.refuse(outside, "AVA's boxes run from 0 to 1. Divide by the width and height.")
     table.refuse((label < 1) | (label > MAX_LABEL), f"labels must run from 1 to {MAX_LABEL}.")
 

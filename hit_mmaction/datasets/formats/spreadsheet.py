@@ -16,7 +16,7 @@ import pandas as pd
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import atomic_path
 
-MAX_BYTES = 2**31  # of text; every score for every box of AVA's validation set takes a third
+MAX_BYTES = 2**31  # of text: some 40 million detections
 _HEAD_BYTES = 2**16
 _HEAD_LINES = 50  # in which a table must start
 _SEPARATORS = ",;\t|"

@@ -59,7 +59,8 @@ def write_tube_pickle(path: str | Path, labels: Labels) -> None:
 
 
 def _to_labels(content: dict[str, Any], split: int) -> Labels:
-    if not 1 <= split <= (splits := len(content["test_videos"])):
+    splits = len(content["test_videos"])
+    if not 1 <= split <= splits:
         raise ValueError(f"it has no split {split}. Choose one from 1 to {splits}.")
     subsets = {name: tuple(map(str, content[f"{name}_videos"][split - 1])) for name in _SUBSETS}
     for name in (*content["gttubes"], *subsets["train"], *subsets["test"], *content["nframes"]):

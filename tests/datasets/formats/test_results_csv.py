@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from hit_mmaction.datasets.formats.results_csv import read_results, results_writer, write_results
+from hit_mmaction.errors import InputError
+from hit_mmaction.structures.actions import NO_TRACK, ActionBoxes
+
+BOXES = ActionBoxes(
+    video_names=('=1+1,"é"', "007"),
+    action_names=("-run", "None"),
+    video=np.array([0, 1]),
+    frame=np.array([0, 7]),
+    track=np.array([3, NO_TRACK]),
+    xyxy=np.array([[1, 2, 3.25, 4], [5, 6, 7, 8]], np.float32),
+    action=np.array([0, 1]),
+    score=np.array([1 / 3, 1e-7], np.float32),
+)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz"])
+def test_streamed_rows_come_back(tmp_path, name):
+    with results_writer(tmp_path / name, timed=True) as write:
+        for rows in (slice(1), slice(0), slice(1, 2)):
+            write(BOXES.take(rows), BOXES.frame[rows] / 25)
+        assert not (tmp_path / name).exists()
+    read = vars(read_results(tmp_path / name))
+    np.testing.assert_equal(read | {"score": read["score"].astype(np.float32)}, vars(BOXES))
+
+
+def test_names_stay_text(tmp_path):
+    write_results(tmp_path / "a.csv", BOXES)
+    row = (tmp_path / "a.csv").read_text("utf-8").splitlines()[1]
+    assert row.startswith("\"'=1+1") and ",'-run," in row
+
+
+def test_no_rows(tmp_path):
+    write_results(tmp_path / "a.csv", BOXES.take(slice(0)))
+    assert read_results(tmp_path / "a.csv").xyxy.shape == (0, 4)
+
+
+def test_a_newer_header_is_refused(tmp_path):
+    (tmp_path / "a.csv").write_text("video,frame,track,x1,y1,x2,y2,action,score,angle\n")
+    with pytest.raises(InputError, match=r"unknown column angle.*newer version"):
+        read_results(tmp_path / "a.csv")
