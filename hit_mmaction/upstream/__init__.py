@@ -1,7 +1,7 @@
 """Repairs to MMAction2, MMCV and MMEngine: the only place that patches anything.
 
 Each one turns a crash, a lost file or an unsafe load into what was meant. None changes the result
-of a program that already ran.
+of a program that already ran, except that code inside a checkpoint no longer runs.
 """
 
 from functools import cache
@@ -10,16 +10,21 @@ from functools import cache
 @cache
 def apply_repairs() -> None:
     """Make the OpenMMLab stack usable. Call it before importing ``mmaction.models``."""
-    from hit_mmaction.upstream import checkpoints, cpu_training, imports, numpy2, ops
+    from hit_mmaction.upstream import imports
 
+    # First, because MMEngine imports OpenCV.
     imports.explain_missing_opengl()
+    from hit_mmaction.upstream import checkpoints, cpu_training, numpy2, ops
+
     ops.provide_mmcv_ops()
     imports.make_mmaction_importable()
     numpy2.restore_names()
     numpy2.repair_tube_iou()
     checkpoints.allow_mmengine_contents()
+    checkpoints.check_downloads()
     checkpoints.ignore_stored_config()
     checkpoints.save_atomically()
+    checkpoints.remove_old_after_saving()
     checkpoints.resume_from_newest_file()
     cpu_training.allow_distributed()
     cpu_training.allow_amp()

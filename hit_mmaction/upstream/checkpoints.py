@@ -1,13 +1,19 @@
 """MMEngine's checkpoints: loadable under ``weights_only``, and safe from a kill."""
 
+import pickle
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import torch
-from mmengine.logging import HistoryBuffer
+from mmengine.dist import is_main_process
+from mmengine.hooks import CheckpointHook
+from mmengine.logging import HistoryBuffer, MessageHub
 from mmengine.runner import Runner, runner
+from mmengine.runner import checkpoint as loaders
 
 from hit_mmaction.files import atomic_path
 
@@ -15,7 +21,7 @@ from hit_mmaction.files import atomic_path
 def _history_statistic(owner: object, name: str) -> Callable:
     """The only use of ``getattr`` that a checkpoint is allowed."""
     if owner is not HistoryBuffer or name not in ("min", "max", "current", "mean"):
-        raise ValueError(f"A checkpoint may not look up {name!r} on {owner!r}.")
+        raise pickle.UnpicklingError(f"GLOBAL builtins.getattr may not look up {name!r}.")
     return getattr(owner, name)
 
 
@@ -27,6 +33,7 @@ def allow_mmengine_contents() -> None:
     }
     allowed: list[Any] = [
         HistoryBuffer,
+        MessageHub,  # Early releases stored the hub itself.
         (_history_statistic, "builtins.getattr"),
         np.ndarray,
         np.dtype,
@@ -41,16 +48,27 @@ def allow_mmengine_contents() -> None:
     torch.serialization.add_safe_globals(allowed)
 
 
+def check_downloads() -> None:
+    """Hold a checkpoint at a URL to torch's rule for files. ``torch.hub`` would run its code."""
+    loaders.load_url = partial(loaders.load_url, weights_only=None)
+
+
 def ignore_stored_config() -> None:
     """Keep ``Runner.resume`` from executing ``meta["config"]``, which MMEngine never writes."""
-    load = Runner.load_checkpoint
+    resume = Runner.resume
 
-    def load_checkpoint(*args: Any, **kwargs: Any) -> dict:
-        checkpoint = load(*args, **kwargs)
-        checkpoint.get("meta", {}).pop("config", None)
-        return checkpoint
+    def resume_without_config(self: Runner, *args: Any, **kwargs: Any) -> None:
+        load = self.load_checkpoint
 
-    Runner.load_checkpoint = load_checkpoint
+        def load_without_config(*args: Any, **kwargs: Any) -> dict:
+            checkpoint = load(*args, **kwargs)
+            checkpoint.get("meta", {}).pop("config", None)
+            return checkpoint
+
+        with mock.patch.object(self, "load_checkpoint", load_without_config):
+            resume(self, *args, **kwargs)
+
+    Runner.resume = resume_without_config
 
 
 def save_atomically() -> None:
@@ -61,22 +79,42 @@ def save_atomically() -> None:
         if "://" in filename or any(backend.values()):
             save(checkpoint, filename, **backend)
             return
-        # Given a path, torch would hide the cause of a failed write, such as a full disk.
-        with atomic_path(filename) as partial, partial.open("wb") as file:
-            torch.save(checkpoint, file)
+        with atomic_path(filename) as hidden:
+            save(checkpoint, str(hidden))
 
     runner.save_checkpoint = save_checkpoint
 
 
+def remove_old_after_saving() -> None:
+    """With ``max_keep_ckpts=1``, MMEngine deletes the only checkpoint before it writes the next."""
+    save = CheckpointHook._save_checkpoint_with_step
+
+    def save_then_remove(self: CheckpointHook, runner: Runner, step: int, meta: dict) -> None:
+        if is_main_process():
+            # Should a kill follow the first save, the empty file tells ``--resume`` to look for it.
+            Path(runner.work_dir, "last_checkpoint").touch()
+        old: list[str] = []
+        with mock.patch.object(self.file_backend, "remove", old.append):
+            save(self, runner, step, meta)
+        for path in old:
+            self.file_backend.remove(path)
+
+    CheckpointHook._save_checkpoint_with_step = save_then_remove
+
+
 def resume_from_newest_file() -> None:
-    """Let ``--resume`` carry on when a kill left ``last_checkpoint`` empty or unwritten."""
+    """Let ``--resume`` carry on when a kill left ``last_checkpoint`` empty, or the folder moved."""
     find = runner.find_latest_checkpoint
 
     def find_latest_checkpoint(folder: str) -> str | None:
         named = find(folder)
-        if named and ("://" in named or Path(named).is_file()):
+        if named is None or "://" in named or Path(named).is_file():
             return named
         saved = [*Path(folder).glob("iter_*.pth"), *Path(folder).glob("epoch_*.pth")]
-        return str(max(saved, key=lambda path: path.stat().st_mtime_ns)) if saved else None
+        if not saved:
+            # A checkpoint that is named but gone stays an error, not a silent fresh start.
+            return named or None
+        # By number, since copying a folder changes its files' times. "9" is shorter than "10".
+        return str(max(saved, key=lambda path: (len(path.name), path.name)))
 
     runner.find_latest_checkpoint = find_latest_checkpoint

@@ -1,12 +1,13 @@
 """``--launcher pytorch`` and ``--amp`` on machines with no GPU."""
 
+from functools import partial
 from typing import Any
 
 import torch
 from mmengine.device import get_device
 from mmengine.dist import utils as dist_utils
 from mmengine.model import MMDistributedDataParallel
-from mmengine.optim import AmpOptimWrapper, OptimWrapper
+from mmengine.optim.optimizer import amp_optimizer_wrapper
 
 
 def allow_distributed() -> None:
@@ -26,16 +27,8 @@ def allow_distributed() -> None:
 
 
 def allow_amp() -> None:
-    """Autocast to bfloat16, which needs no loss scaling, where MMEngine would refuse."""
+    """Lift MMEngine's demand for a GPU. Its own autocast then picks bfloat16."""
     if get_device() != "cpu":
         return
-
-    def initialise(
-        self: AmpOptimWrapper, loss_scale: object = None, dtype: object = None, **kwargs: Any
-    ) -> None:
-        OptimWrapper.__init__(self, **kwargs)
-        self._scale_update_param = None
-        self.loss_scaler = torch.amp.GradScaler("cpu", enabled=False)
-        self.cast_dtype = torch.bfloat16
-
-    AmpOptimWrapper.__init__ = initialise
+    amp_optimizer_wrapper.is_cuda_available = lambda: True
+    amp_optimizer_wrapper.GradScaler = partial(torch.amp.GradScaler, "cpu")

@@ -7,13 +7,17 @@ from types import ModuleType
 
 
 def explain_missing_opengl() -> None:
-    """Name the remedy when OpenCV's desktop build, which the stack requires, meets a bare server."""
+    """Name the remedy when OpenCV's desktop build, which the stack requires, lacks libGL.
+
+    No requirement can prevent it: the builds share a folder, and pip writes the desktop one last.
+    """
     try:
         import cv2  # noqa: F401
     except ImportError as error:
         raise ImportError(
             f"OpenCV cannot load ({error}). On a server with no display, replace it:\n"
-            "    pip install --force-reinstall --no-deps opencv-contrib-python-headless"
+            f"    {sys.executable} -m pip install --force-reinstall --no-deps "
+            "opencv-contrib-python-headless"
         ) from error
 
 

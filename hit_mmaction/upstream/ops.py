@@ -23,6 +23,13 @@ class _Extension(ModuleType):
         return lambda *args, **kwargs: _refuse(name)
 
     @staticmethod
+    def get_compiler_version() -> str:
+        """What ``collect_env`` reports for mmcv-lite."""
+        return "n/a"
+
+    get_compiling_cuda_version = get_compiler_version
+
+    @staticmethod
     def nms(boxes: Tensor, scores: Tensor, iou_threshold: float, offset: int) -> Tensor:
         from torchvision.ops import nms
 
@@ -64,7 +71,10 @@ def _roi_align(
 
     if pool_mode == 0:
         _refuse("RoIAlign with pool_mode='max'")
-    pooled = roi_align(features.float(), rois.float(), (aligned_height, aligned_width), **settings)
+    # Half precision cannot hold box coordinates, and torchvision lacks bfloat16 on CPUs.
+    dtype = torch.promote_types(features.dtype, torch.float32)
+    size = (aligned_height, aligned_width)
+    pooled = roi_align(features.to(dtype), rois.to(dtype), size, **settings)
     return pooled.to(features.dtype)
 
 
