@@ -25,7 +25,7 @@ def read_checkpoint(source: str | Path, remedy: str = "") -> dict:
 
     Args:
         source: A path, an HTTP(S) URL, or a Hugging Face name such as ``timm/resnet50.a1_in1k``.
-        remedy: Sentences that end the message of a failed download: what else the user can do.
+        remedy: What else the user can do, said after a missing file or a failed download.
     """
     source = str(source)
     if source.startswith(("http://", "https://")):
@@ -37,7 +37,8 @@ def read_checkpoint(source: str | Path, remedy: str = "") -> dict:
         raise InputError(f"{source} is a folder. Give the checkpoint file in it.")
     elif not path.exists():
         raise InputError(
-            f"{source}: no such file. Give a checkpoint's path, its URL or a Hugging Face name."
+            f"{source}: no such file. Give a checkpoint's path, its URL or a Hugging Face name. "
+            f"{remedy}".rstrip()
         )
     return _read_file(path, source)
 
@@ -47,7 +48,7 @@ def _is_hub_name(source: str) -> bool:
     return (
         re.fullmatch(r"\w[\w-]*/[\w.-]+", source) is not None
         and not source.endswith(FILE_SUFFIXES)
-        and not Path(source).is_file()
+        and not Path(source).exists()
     )
 
 
@@ -107,7 +108,7 @@ def _read_file(path: Path, name: str) -> dict:
         raise
     except Exception as error:  # Damaged bytes raise almost anything in an unpickler.
         # Torch's own message is left out, since it advises switching the check off.
-        if code := re.search(r"GLOBAL ([\w.]+)", str(error)):
+        if code := re.search(r"GLOBAL (\w+\.[\w.]+)", str(error)):
             raise InputError(
                 f"{name} holds code ({code[1]}), which is never run. "
                 "Ask its author for the weights alone: torch.save(model.state_dict(), FILE)."

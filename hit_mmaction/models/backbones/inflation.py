@@ -79,13 +79,10 @@ def _start_fast_pathway(backbone: nn.Module) -> None:
             module.reset_parameters()
             module.momentum = 1.0
             module.train()
-    blocks = [
-        block
-        for name in network.get_submodule("fast_path").res_layers
-        for block in network.get_submodule(f"fast_path.{name}")
-    ]
-    for block in blocks:
-        getattr(block, "conv3", block.conv2).bn.weight.fill_(BRANCH_GAIN)
+    for name, module in network.get_submodule("fast_path").named_modules():
+        if re.fullmatch(r"layer\d\.\d+", name):
+            last = "conv3" if hasattr(module, "conv3") else "conv2"
+            module.get_parameter(f"{last}.bn.weight").fill_(BRANCH_GAIN)
     network(_drifting_texture(generator))
     backbone.load_state_dict(network.state_dict())
 

@@ -2,7 +2,9 @@
 
 from torch import nn
 
+from hit_mmaction.errors import InputError
 from hit_mmaction.models.backbones.inflation import inflate, is_image_resnet
+from hit_mmaction.models.backbones.k700_weights import check_version, is_unconverted
 from hit_mmaction.models.backbones.state import backbone_state, fill
 from hit_mmaction.models.checkpoint_file import read_checkpoint
 
@@ -17,13 +19,20 @@ def load_backbone(backbone: nn.Module, source: str) -> None:
         source: A path, URL or Hugging Face name. It holds a recognizer, a detector, a bare state
             dict, the output of ``hit convert``, or an ImageNet ResNet, which is inflated.
     """
-    depth = getattr(getattr(backbone, "slow_path", backbone), "depth", None)
-    is_resnet = hasattr(backbone, "slow_path") or hasattr(backbone, "res_layers")
-    imagenet = f"timm/resnet{depth}.a1_in1k"
+    pathway = getattr(backbone, "slow_path", backbone)
+    is_resnet = hasattr(pathway, "stage_inflations")
+    imagenet = f"timm/resnet{getattr(pathway, 'depth', None)}.a1_in1k"
     remedy = f"Use `{SETTING}=FILE`."
     if is_resnet and source != imagenet:
         remedy += f"\nOr use `{SETTING}={imagenet}` to start from ImageNet, at a cost in accuracy."
-    state = backbone_state(read_checkpoint(source, remedy))
+    checkpoint = read_checkpoint(source, remedy)
+    check_version(checkpoint, source)
+    state = backbone_state(checkpoint)
+    if is_unconverted(state):
+        raise InputError(
+            f"{source} holds AlphAction's weights. Run `hit convert {source} OUT.pth`, and build "
+            "on the config that it names."
+        )
     if is_resnet and is_image_resnet(state):
         inflate(backbone, state, source)
     else:
