@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 NO_TRACK = -1
+MIN_SCORE = 0.001  # Results leave out rows below it, which are most of them.
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,62 @@
+"""X-CLIP's video encoder (Ni et al. 2022), which is quick enough for a CPU."""
+
+from typing import Any
+
+from mmengine.registry import MODELS
+from torch import Tensor, nn
+
+from hit_mmaction.errors import InputError
+from hit_mmaction.models.backbones.state import backbone_state, fill
+from hit_mmaction.models.checkpoint_file import read_checkpoint
+
+_PREFIX = "vision_model."
+
+
+@MODELS.register_module()
+class XCLIP(nn.Module):
+    """Gives three pathways of 768 channels: patches, each frame's class token, and its trend.
+
+    The class token holds most of what the network knows, and its trend tells an action from its
+    reverse, such as sitting down from standing up.
+
+    Args:
+        pretrained: A Hugging Face name, or a file of weights. Only training reads it.
+        options: For ``XCLIPVisionConfig``, whose defaults are those of xclip-base-patch32.
+    """
+
+    def __init__(self, pretrained: str | None = None, **options: Any) -> None:
+        # transformers takes seconds to import, which other models should not pay.
+        from transformers import XCLIPVisionConfig, XCLIPVisionModel
+
+        super().__init__()
+        self.pretrained = pretrained
+        self.encoder = XCLIPVisionModel(XCLIPVisionConfig(**options))
+
+    def init_weights(self) -> None:
+        if self.pretrained:
+            remedy = "Use `--cfg-options model.backbone.pretrained=FILE`."
+            state = backbone_state(read_checkpoint(self.pretrained, remedy))
+            vision = {
+                name.removeprefix(_PREFIX): weights
+                for name, weights in state.items()
+                if name.startswith(_PREFIX) and not name.endswith("position_ids")
+            }
+            fill(self.encoder, vision, self.pretrained)
+
+    def forward(self, clips: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """``[batch, 3, T, H, W]`` to maps of ``[T, H / 32, W / 32]``, ``[T, 1, 1]`` and ``[1, 1, 1]``."""
+        batch, _, length, height, _ = clips.shape
+        config = self.encoder.config
+        if length != config.num_frames:
+            raise InputError(
+                f"X-CLIP takes {config.num_frames} frames. Set sampling.pass_len to that."
+            )
+        frames = clips.transpose(1, 2).flatten(0, 1)
+        tokens = self.encoder(frames, interpolate_pos_encoding=True).last_hidden_state
+        tokens = self.encoder.post_layernorm(tokens).unflatten(0, (batch, length)).movedim(-1, 1)
+        patches = tokens[..., 1:].unflatten(-1, (height // config.patch_size, -1))
+        summary = tokens[..., :1, None]
+        earlier, later = summary.chunk(2, dim=2)
+        trend = later.mean(2, keepdim=True) - earlier.mean(2, keepdim=True)
+        # The factors give the two that generalise best about equal spread, and patches less.
+        return patches / 2, summary, 2 * trend

@@ -1,0 +1,191 @@
+"""MMAction2's spatio-temporal detector, on the fast path."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from mmcv.cnn import ConvModule
+from mmdet.models.detectors import FastRCNN
+from mmengine.config import ConfigDict
+from mmengine.registry import MODELS
+from mmengine.structures import BaseDataElement
+from torch import Tensor
+
+from hit_mmaction.files import cache_folder
+from hit_mmaction.models.backbones.weights import load_backbone
+from hit_mmaction.models.close_ups import CloseUps
+from hit_mmaction.models.feature_cache import FeatureCache
+from hit_mmaction.models.preprocessor import ClipPreprocessor
+from hit_mmaction.models.regions import Pass, Regions
+from hit_mmaction.models.roi_head import PooledClip, as_pathways, scenes_of
+from hit_mmaction.runtime.accelerate import Network, accelerate, channels_last
+from hit_mmaction.runtime.precision import fast_dtype
+from hit_mmaction.video.clip import Clip
+
+
+@MODELS.register_module()
+class HITDetector(FastRCNN):
+    """``FastRCNN`` for clips of any length and size, each of which serves many keyframes.
+
+    Args:
+        backbone: Its config.
+        roi_head: A config of ``HITRoIHead``.
+        data_preprocessor: Its ``mean`` and ``std`` are used.
+        frozen: Train only the head. The RoI features of clips that come undecoded are then cached.
+        close_ups: Options of ``CloseUps``, to run the backbone on a crop around each person.
+        fast: Run the backbone with folded norms, and in the layout and precision that suit the
+            hardware. False gives plain float32.
+        init_cfg: ``dict(type="Pretrained", checkpoint=...)`` must fill the whole backbone.
+        train_cfg: Unused.
+        test_cfg: Unused.
+    """
+
+    def __init__(
+        self,
+        backbone: Mapping[str, Any],
+        roi_head: Mapping[str, Any],
+        data_preprocessor: Mapping[str, Any],
+        *,
+        frozen: bool = False,
+        close_ups: Mapping[str, Any] | None = None,
+        fast: bool = True,
+        init_cfg: Mapping[str, Any] | None = None,
+        train_cfg: object = None,
+        test_cfg: object = None,
+    ) -> None:
+        colours = {name: data_preprocessor[name] for name in ("mean", "std")}
+        super().__init__(
+            backbone=ConfigDict(backbone),
+            roi_head=ConfigDict(roi_head),
+            train_cfg=ConfigDict(rcnn=None),
+            test_cfg=ConfigDict(rcnn=None),
+            data_preprocessor=ClipPreprocessor(**colours),
+        )
+        self.frozen, self.fast = frozen, fast
+        self.close_ups = None if close_ups is None else CloseUps(**close_ups)
+        self._pretrained = init_cfg["checkpoint"] if init_cfg else None
+        self._settings = repr((dict(backbone), colours, self.roi_head.featmap_stride))
+        self._weights_seen: object = None
+        self._accelerated: Network | None = None
+        self._cache: FeatureCache | None = None
+        if frozen:
+            self.backbone.requires_grad_(False)
+        elif fast:
+            for weights in self.backbone.parameters():
+                weights.data = channels_last(weights.data)
+            for block in self.backbone.modules():
+                if isinstance(block, ConvModule) and block.with_norm:
+                    block.turn_on_efficient_conv_bn_eval()
+
+    def init_weights(self) -> None:
+        """Fill the backbone. The head's parts set their own weights when they are built."""
+        if self._pretrained:
+            load_backbone(self.backbone, self._pretrained)
+        elif hasattr(self.backbone, "init_weights"):
+            self.backbone.init_weights()
+
+    def train(self, mode: bool = True) -> "HITDetector":
+        super().train(mode)
+        if self.frozen:
+            self.backbone.train(False)
+        return self
+
+    def loss(
+        self, inputs: Sequence[Clip | Tensor], data_samples: Sequence[BaseDataElement]
+    ) -> dict:
+        return self.roi_head.pooled_loss(self.pool(inputs, data_samples))
+
+    def predict(
+        self, inputs: Sequence[Clip | Tensor], data_samples: Sequence[BaseDataElement]
+    ) -> Sequence[BaseDataElement]:
+        results = self.roi_head.pooled_predict(self.pool(inputs, data_samples), data_samples)
+        return self.add_pred_to_datasample(data_samples, results)
+
+    def pool(
+        self, inputs: Sequence[Clip | Tensor], data_samples: Sequence[BaseDataElement]
+    ) -> list[PooledClip]:
+        """Run the backbone once on each clip, and pool all its scenes' boxes.
+
+        Args:
+            inputs: ``[3, T, H, W]`` RGB bytes, or clips that are yet to be decoded.
+            data_samples: Each with ``scenes`` in the pixels of its clip.
+        """
+        regions = [Regions(scenes_of(sample), self.close_ups) for sample in data_samples]
+        if not self._learning:
+            self._notice_new_weights()
+        device = self.data_preprocessor.scale.device
+        features: dict[int, Tensor] = {}
+        pending = {}
+        for index, (clip, boxes) in enumerate(zip(inputs, regions, strict=True)):
+            if not self._learning and not len(boxes):
+                features[index] = torch.zeros(0, self.roi_head.in_channels, device=device)
+            elif self.frozen and isinstance(clip, Clip):
+                features[index] = self._cached(clip, boxes).to(device, non_blocking=True)
+            else:
+                pending[index] = (clip, boxes)
+        features.update(zip(pending, self._features(list(pending.values())), strict=True))
+        return [boxes.attach(features[index]) for index, boxes in enumerate(regions)]
+
+    @property
+    def _learning(self) -> bool:
+        return self.training and not self.frozen
+
+    def _features(self, clips: Sequence[tuple[Clip | Tensor, Regions]]) -> list[Tensor]:
+        """Each clip's ``[N, C]`` features. Passes of the same shape share a batch."""
+        # On a CPU a batch is no faster, and its rounding would depend on the batch.
+        batched = self._learning or self.data_preprocessor.scale.device.type != "cpu"
+        batches: dict[object, list[tuple[int, int, Tensor, Pass]]] = {}
+        for index, (clip, regions) in enumerate(clips):
+            pixels = torch.from_numpy(clip.read()).movedim(3, 0) if isinstance(clip, Clip) else clip
+            for number, part in enumerate(regions.passes()):
+                seen = _cropped(pixels, part)
+                key = seen.shape if batched else (index, number)
+                batches.setdefault(key, []).append((index, number, seen, part))
+        parts: list[dict[int, Tensor]] = [{} for _ in clips]
+        for batch in batches.values():
+            outputs = self._run_backbone([seen for _, _, seen, _ in batch])
+            for (index, number, _, part), *pathways in zip(batch, *outputs, strict=True):
+                parts[index][number] = self.roi_head.extract(pathways, part)
+        return [torch.cat([done[number] for number in sorted(done)]) for done in parts]
+
+    def _run_backbone(self, clips: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        batch = self.data_preprocessor.normalise(clips)
+        if not self.fast:
+            outputs = self.backbone(batch.contiguous())
+        elif self._learning:
+            dtype = fast_dtype(batch.device, training=True)
+            half = dtype != torch.float32
+            with torch.autocast(batch.device.type, dtype) if half else nullcontext():
+                outputs = self.backbone(batch)
+        else:
+            self._accelerated = self._accelerated or accelerate(self.backbone)
+            with torch.autocast(batch.device.type, enabled=False):
+                outputs = self._accelerated(batch)
+        return as_pathways(outputs)
+
+    def _cached(self, clip: Clip, regions: Regions) -> Tensor:
+        if self._cache is None:
+            precision = fast_dtype(self.data_preprocessor.scale.device) if self.fast else None
+            settings = f"{self._settings} {precision}"
+            self._cache = FeatureCache(cache_folder("features"), self.backbone, settings)
+        inputs = clip.identity().encode() + regions.identity()
+        return self._cache.get(inputs, lambda: self._features([(clip, regions)])[0])
+
+    def _notice_new_weights(self) -> None:
+        """Drop what was derived from the backbone if it has since been trained, loaded or moved."""
+        tensors = (*self.backbone.parameters(), *self.backbone.buffers())
+        seen = [(tensor.data_ptr(), tensor._version) for tensor in tensors]
+        if seen != self._weights_seen:
+            self._weights_seen, self._accelerated, self._cache = seen, None, None
+
+
+def _cropped(clip: Tensor, part: Pass) -> Tensor:
+    left, top, right, bottom = part.crop.tolist()
+    clip = clip[..., top:bottom, left:right]
+    if (right - left, bottom - top) == part.size:
+        return clip
+    # On the CPU, where the clip still is, bytes in this layout have a fast path.
+    frames = clip.transpose(0, 1).contiguous(memory_format=torch.channels_last)
+    return F.interpolate(frames, part.size[::-1], mode="bilinear", antialias=True).transpose(0, 1)

@@ -1,0 +1,48 @@
+"""What a checkpoint says about its model, as plain data, so that it needs no config beside it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from hit_mmaction.errors import InputError
+
+VERSION = 1
+META_KEY = "hit"
+
+
+class ModelCard(BaseModel):
+    """Kept under ``checkpoint["meta"]["hit"]``.
+
+    Attributes:
+        version: Of this format, and of the weights' names.
+        model: The model's config.
+        classes: Action names, in the order of its scores.
+        sampling: Options of ``Sampling``.
+        entities: Options of ``EntityRules``.
+        perception: The settings of ``hit prepare`` for its training data, where they are known.
+        thresholds: For each class with validation examples, the score that gave the best F1.
+    """
+
+    version: int = VERSION
+    model: dict[str, Any]
+    classes: list[str]
+    sampling: dict[str, Any]
+    entities: dict[str, Any]
+    perception: dict[str, Any] | None = None
+    thresholds: dict[str, float] = {}
+
+    @classmethod
+    def of(cls, checkpoint: Mapping[str, Any], source: str) -> "ModelCard | None":
+        """A checkpoint's card, or None if it is not one of ours."""
+        if (stored := checkpoint.get("meta", {}).get(META_KEY)) is None:
+            return None
+        try:
+            if stored["version"] <= VERSION:
+                return cls.model_validate(stored)
+        except (KeyError, TypeError, ValidationError) as error:
+            raise InputError(f"{source} has a damaged model card. Use another copy.") from error
+        raise InputError(
+            f"{source} has version {stored['version']}, and this release reads up to {VERSION}. "
+            "Upgrade hit-mmaction."
+        )

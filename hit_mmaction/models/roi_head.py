@@ -1,0 +1,249 @@
+"""HIT as the RoI head of MMAction2's spatio-temporal detector."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.model import BaseModule
+from mmengine.registry import MODELS
+from mmengine.structures import BaseDataElement, InstanceData
+from torch import Tensor
+
+from hit_mmaction.errors import InputError
+from hit_mmaction.models.batching import Group, HeadInputs, batch_groups, steps_in_reach
+from hit_mmaction.models.classifier import ActionClassifier
+from hit_mmaction.models.interaction.stream import UNITS
+from hit_mmaction.models.interaction.transformer import STREAMS, InteractionTransformer
+from hit_mmaction.models.memory import Entry, MemoryBank, scene_entries
+from hit_mmaction.models.person_sampler import PersonSampler
+from hit_mmaction.models.pooled import PooledScene
+from hit_mmaction.models.regions import Pass, Regions
+from hit_mmaction.models.roi_pooling import pool_rois
+from hit_mmaction.structures.scene import Scene
+
+# One clip's pooled scenes, by where their person boxes came from: "labelled" or "detected".
+PooledClip = dict[str, PooledScene]
+
+
+@MODELS.register_module()
+class HITRoIHead(BaseModule):
+    """Classifies each person from other persons, objects, hands, pose and memory.
+
+    Each data sample carries ``scenes``, which ``PackStretch`` or ``WithEntities`` puts there.
+
+    Args:
+        in_channels: ``C``, the channels of all the backbone's outputs together.
+        num_classes: Actions, with no background class.
+        featmap_stride: Pixels in a cell of the backbone's maps.
+        channels: ``D``, the inner width.
+        num_layers: ``L``.
+        memory_reach: ``S``, in steps before and after the keyframe.
+        memory_persons: The most that a step holds.
+        streams: ``"rgb"``, ``"pose"``, both, or neither for the bare backbone and classifier.
+        units: Any of ``"person"``, ``"object"``, ``"hand"`` and ``"memory"``.
+        ima: Whether the streams use intra-modality aggregation.
+        late_fusion: Fuse after temporal interaction rather than before it.
+        dropout: In the streams and the fusion neck.
+        fusion: The neck's config; ``AFM`` by default.
+        pose_encoder: Its config; ``PoseEncoder`` by default.
+        classifier: Options of ``ActionClassifier``.
+        sampler: Options of ``PersonSampler``.
+        train_cfg: Unused. The detector passes it.
+        test_cfg: Likewise.
+
+    Attributes:
+        bank: Training's memory. Testing has its own, in ``VideoClassifier``.
+        last_written: What the latest training step added to it, by video, for other ranks.
+    """
+
+    with_bbox = True  # MMDetection's detectors ask.
+
+    def __init__(
+        self,
+        in_channels: int,
+        num_classes: int,
+        *,
+        featmap_stride: int = 16,
+        channels: int = 1024,
+        num_layers: int = 2,
+        memory_reach: int = 30,
+        memory_persons: int = 5,
+        streams: Sequence[str] = STREAMS,
+        units: Sequence[str] = UNITS,
+        ima: bool = True,
+        late_fusion: bool = False,
+        dropout: float = 0.2,
+        fusion: Mapping[str, Any] | None = None,
+        pose_encoder: Mapping[str, Any] | None = None,
+        classifier: Mapping[str, Any] | None = None,
+        sampler: Mapping[str, Any] | None = None,
+        train_cfg: object = None,
+        test_cfg: object = None,
+    ) -> None:
+        super().__init__()
+        self.in_channels, self.num_classes = in_channels, num_classes
+        self.featmap_stride = featmap_stride
+        self.memory_reach, self.memory_persons = memory_reach, memory_persons
+        self.remembers = bool(streams and num_layers and "memory" in units)
+        self.pose_encoder = self.interaction = neck = None
+        if "pose" in streams:
+            self.pose_encoder = _build("PoseEncoder", pose_encoder, out_channels=channels)
+        if len(streams) > 1:
+            neck = _build("AFM", fusion, channels=channels, dropout=dropout)
+        if streams:
+            self.interaction = InteractionTransformer(
+                in_channels,
+                fusion=neck,
+                channels=channels,
+                num_layers=num_layers,
+                reach=memory_reach,
+                streams=streams,
+                units=units,
+                ima=ima,
+                late_fusion=late_fusion,
+                dropout=dropout,
+            )
+        self.classifier = ActionClassifier(in_channels, num_classes, **(classifier or {}))
+        self.sampler = PersonSampler(**(sampler or {}))
+        self.bank = MemoryBank()
+        self.last_written: list[tuple[str, dict[int, Entry]]] = []
+
+    def forward(self, inputs: HeadInputs, *, past_only: bool = False) -> Tensor:
+        """``[P, ...]`` logits. ``past_only`` hides the memory of later steps."""
+        if self.interaction is None:
+            return self.classifier(inputs.persons)
+        poses = self.pose_encoder(inputs.keypoints, inputs.boxes) if self.pose_encoder else None
+        context = self.interaction(poses, inputs.keys(self.memory_reach, past_only=past_only))
+        return self.classifier(inputs.persons + context)
+
+    def extract(self, pathways: Sequence[Tensor], regions: Pass) -> Tensor:
+        """``[N, C]`` features of a pass's boxes, from its ``[channels, T, H, W]`` maps."""
+        if (channels := sum(len(maps) for maps in pathways)) != self.in_channels:
+            raise InputError(f"The backbone gives {channels} channels. Set in_channels to that.")
+        windows, boxes = (
+            torch.from_numpy(array).to(pathways[0].device, non_blocking=True)
+            for array in (regions.windows, regions.boxes)
+        )
+        counts = regions.counts.tolist()
+        return pool_rois(pathways, windows, boxes, counts, stride=self.featmap_stride)
+
+    def pool(
+        self, x: Tensor | Sequence[Tensor], data_samples: Sequence[BaseDataElement]
+    ) -> list[PooledClip]:
+        """Pool each sample's scenes from the backbone's ``[batch, channels, T, H, W]`` outputs."""
+        clips = []
+        for *pathways, sample in zip(*as_pathways(x), data_samples, strict=True):
+            regions = Regions(scenes_of(sample))
+            clips.append(regions.attach(self.extract(pathways, next(regions.passes()))))
+        return clips
+
+    def loss(self, x: Any, _proposals: object, data_samples: Sequence[BaseDataElement]) -> dict:
+        """The losses of a batch, as ``FastRCNN`` asks for them."""
+        return self.pooled_loss(self.pool(x, data_samples))
+
+    def predict(
+        self, x: Any, _proposals: object, data_samples: Sequence[BaseDataElement], **_: object
+    ) -> list[InstanceData]:
+        """The results of a batch of whole videos, as ``FastRCNN`` asks for them."""
+        return self.pooled_predict(self.pool(x, data_samples), data_samples)
+
+    def pooled_loss(self, clips: Sequence[PooledClip]) -> dict[str, Tensor]:
+        """The losses of a batch, whose persons are then written to the bank."""
+        groups, written = [], []
+        for clip in clips:
+            pooled = self.sampler.choose_scene(clip)
+            own = self.entries(pooled)
+            written.append((pooled.scene.video, own))
+            scenes = [self.sampler.thin(pooled)]
+            steps = steps_in_reach(scenes, self.memory_reach)
+            memory = self.bank.read(pooled.scene.video, steps)
+            memory.update((step, entry) for step, entry in own.items() if step in steps)
+            groups.append(Group(scenes, memory))
+
+        logits = self(batch_groups(groups, self.bank))
+        persons = [group.scenes[0].scene.persons for group in groups]
+        trained = np.flatnonzero(np.concatenate([part.trained for part in persons]))
+        targets = np.concatenate([part.targets for part in persons])[trained]
+        if targets.shape[1] != self.num_classes:
+            raise InputError(
+                f"The labels have {targets.shape[1]} classes, and the head {self.num_classes}. "
+                "Set model.roi_head.num_classes to match."
+            )
+        losses = self.classifier.loss(logits[trained], torch.from_numpy(targets).to(logits.device))
+        self._remember(written, sum(loss.item() for loss in losses.values()))
+        return losses
+
+    def pooled_predict(
+        self, clips: Sequence[PooledClip], data_samples: Sequence[BaseDataElement]
+    ) -> list[InstanceData]:
+        """Results for clips that are each a whole video, and so their own memory."""
+        if self.remembers and any(sample.get("part_of_video") for sample in data_samples):
+            raise InputError(
+                "HIT needs the memory of neighbouring keyframes, which this loop does not fill. "
+                "Set val_cfg = dict(type='HITValLoop') and test_cfg = dict(type='HITTestLoop')."
+            )
+        scenes = [clip.get("detected") or clip["labelled"] for clip in clips]
+        scores = self.score([Group([pooled], self.entries(pooled)) for pooled in scenes])
+        return [as_instances(part.scene, rows) for part, rows in zip(scenes, scores, strict=True)]
+
+    def entries(self, pooled: PooledScene) -> dict[int, Entry]:
+        """What the scene adds to a memory, by step."""
+        return scene_entries(pooled, self.memory_persons) if self.remembers else {}
+
+    @torch.no_grad()
+    def score(self, groups: Sequence[Group], *, past_only: bool = False) -> list[np.ndarray]:
+        """For each scene, ``[P, num_classes]``: each action's probability times the box's score."""
+        logits = self(batch_groups(groups, MemoryBank()), past_only=past_only)
+        persons = [part.scene.persons for group in groups for part in group.scenes]
+        scores = self.classifier.probabilities(logits).cpu().numpy()
+        scores *= np.concatenate([part.score for part in persons])[:, None]
+        return np.split(scores, np.cumsum([len(part) for part in persons])[:-1])
+
+    def _remember(self, written: Sequence[tuple[str, dict[int, Entry]]], loss: float) -> None:
+        if not math.isfinite(loss):
+            raise FloatingPointError(
+                f"The loss became {loss}, so training stops before the weights are harmed. Lower "
+                "optim_wrapper.optimizer.lr, then carry on from the last checkpoint with --resume."
+            )
+        # Half precision in main memory: AVA's bank holds 200,000 steps.
+        self.last_written = [
+            (video, {at: Entry(_stored(entry.features), loss) for at, entry in entries.items()})
+            for video, entries in written
+        ]
+        for video, entries in self.last_written:
+            self.bank.write(video, entries)
+        if loss > 0:  # A batch with nobody in it says nothing of how stale the entries are.
+            self.bank.latest_loss = loss
+
+
+def as_pathways(outputs: Tensor | Sequence[Tensor]) -> tuple[Tensor, ...]:
+    """A backbone's outputs, whether it has one pathway or several."""
+    return (outputs,) if isinstance(outputs, Tensor) else tuple(outputs)
+
+
+def scenes_of(sample: BaseDataElement) -> dict[str, Scene]:
+    if "scenes" not in sample:
+        raise InputError(
+            "HIT needs each sample's persons, objects and poses. Wrap the data set's pipeline: "
+            "pipeline=[dict(type='WithEntities', transforms=..., detections=..., keypoints=...)]."
+        )
+    return sample.scenes
+
+
+def as_instances(scene: Scene, scores: np.ndarray) -> InstanceData:
+    """The reported persons' ``frames``, ``bboxes`` as they were given, and ``scores``."""
+    persons = scene.persons
+    columns = dict(frames=scene.frames[persons.keyframe], bboxes=persons.source_xyxy, scores=scores)
+    return InstanceData(
+        **{name: torch.from_numpy(values[persons.reported]) for name, values in columns.items()}
+    )
+
+
+def _build(default_type: str, config: Mapping[str, Any] | None, **given: Any) -> torch.nn.Module:
+    return MODELS.build({"type": default_type, **given, **(config or {})})
+
+
+def _stored(features: Tensor) -> Tensor:
+    return features.to("cpu", torch.bfloat16)
