@@ -1,3 +1,28 @@
 """The Holistic Interaction Transformer (HIT) as a plugin for MMAction2."""
 
+import importlib
+import sys
+from typing import Any
+
 __version__ = "0.1.0"
+
+_PUBLIC = {
+    "AFM": "models.interaction.fusion",
+    "HITDetector": "models.detector",
+    "HITInferencer": "apis.inferencer",
+    "HITRoIHead": "models.roi_head",
+    "PoseEncoder": "models.pose_encoder",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, since ``hit --help`` and ``hit evaluate`` must not wait for torch."""
+    if name not in _PUBLIC:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    importlib.import_module(f"{__name__}.plugin")
+    return getattr(importlib.import_module(f"{__name__}.{_PUBLIC[name]}"), name)
+
+
+# A config may name the package itself in `custom_imports`.
+if "mmengine" in sys.modules:
+    importlib.import_module(f"{__name__}.plugin")

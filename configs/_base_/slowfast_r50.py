@@ -15,6 +15,7 @@ model = dict(
             inflate=(0, 0, 1, 1),
             spatial_strides=(1, 2, 2, 1),
             norm_eval=True,
+            norm_cfg=dict(type="BN3d", requires_grad=False),
         ),
         fast_pathway=dict(
             type="resnet3d",
@@ -24,6 +25,7 @@ model = dict(
             conv1_kernel=(5, 7, 7),
             spatial_strides=(1, 2, 2, 1),
             norm_eval=True,
+            norm_cfg=dict(type="BN3d", requires_grad=False),
         ),
     ),
     init_cfg=dict(

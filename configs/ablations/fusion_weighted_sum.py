@@ -1,0 +1,4 @@
+_base_ = "../hit_slowfast_r50_jhmdb.py"
+
+model = dict(roi_head=dict(fusion=dict(type="PlainFusion", mode="weighted_sum")))
+paper_frame_map = 80.21

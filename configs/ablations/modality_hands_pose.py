@@ -1,0 +1,4 @@
+_base_ = "../hit_slowfast_r50_jhmdb.py"
+
+model = dict(roi_head=dict(streams=["pose"]))
+paper_frame_map = 80.90

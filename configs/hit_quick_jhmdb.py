@@ -1,0 +1,21 @@
+# J-HMDB on a CPU. The backbone is not the paper's.
+_base_ = "_base_/quick_recipe.py"
+
+data_root = "data/jhmdb"
+split = 1
+holdout = 0.2
+# One action fills each clip, so every keyframe averages all of it.
+sampling = dict(clip_len=80)
+entities = dict(min_person_score=0.7)
+
+model = dict(close_ups=dict(max_count=3), roi_head=dict(num_classes=21))
+
+files = dict(
+    type="TubeDataset",
+    ann_file="JHMDB-GT.pkl",
+    where_to_get="Get it as github.com/open-mmlab/mmaction2/tree/main/tools/data/jhmdb says.",
+)
+train_dataloader = dict(dataset=files)
+val_dataloader = dict(dataset=files)
+test_dataloader = dict(dataset=files)
+val_evaluator = test_evaluator = dict(type="HITMetric", protocols=["yowo", "act"])

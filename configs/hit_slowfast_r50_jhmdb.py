@@ -1,0 +1,27 @@
+# J-HMDB with the paper's recipe.
+_base_ = ["_base_/paper_recipe.py", "_base_/slowfast_r50.py"]
+
+data_root = "data/jhmdb"
+split = 1
+holdout = 0.0
+# With stretch=1 each keyframe has a clip of its own, as in the paper.
+sampling = dict(fps=30, clip_len=32, frame_interval=1, stretch=64, short_side=256)
+
+model = dict(type="HITDetector", roi_head=dict(type="HITRoIHead", in_channels=2304, num_classes=21))
+
+files = dict(
+    ann_file="JHMDB-GT.pkl",
+    where_to_get="Get it as github.com/open-mmlab/mmaction2/tree/main/tools/data/jhmdb says.",
+)
+train_dataloader = dict(dataset=files)
+val_dataloader = dict(dataset=files)
+test_dataloader = dict(dataset=files)
+val_evaluator = test_evaluator = dict(type="HITMetric", protocols=["yowo", "act"])
+
+# A stretch takes the memory of several clips, so the paper's batch of 8 is four passes of 2.
+passes = 4
+optim_wrapper = dict(accumulative_counts=passes)
+train_cfg = dict(type="HITTrainLoop", max_iters=7_000 * passes, val_interval=1_000 * passes)
+param_scheduler = [
+    dict(type="LinearLR", by_epoch=False, start_factor=0.25, end=700 * passes),
+]

@@ -1,0 +1,3 @@
+_base_ = "hit_slowfast_r50_jhmdb.py"
+
+split = 2

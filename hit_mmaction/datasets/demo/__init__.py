@@ -1,0 +1,1 @@
+"""Generated videos whose classes each need one of HIT's cues."""

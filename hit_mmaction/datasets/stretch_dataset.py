@@ -1,0 +1,261 @@
+"""The base of our data sets, whose sample is a stretch of keyframes rather than one."""
+
+import re
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from mmaction.datasets import AVADataset
+from mmengine.logging import print_log
+
+from hit_mmaction.datasets.scenes import BoxSource, EntityRules, FrameTruth
+from hit_mmaction.errors import InputError
+from hit_mmaction.perception.entity_files import EntityFiles
+from hit_mmaction.structures.actions import Labels
+from hit_mmaction.structures.entities import FrameEntities
+from hit_mmaction.structures.scene import Scene
+from hit_mmaction.video.clip import Clip
+from hit_mmaction.video.sampling import Sampling
+
+_KEPT_STRETCHES = (
+    2048  # With cached features, gathering scenes again would cost more than the head.
+)
+# What HMDB51, UCF101 and MultiSports append to the name of the footage that a clip was cut from.
+_CLIP_SUFFIX = re.compile(r"(_[a-z]_[a-z]{2}_np\d+_.*|_c\d+)$")
+
+
+class Footage(NamedTuple):
+    """A video, and the ``K`` frames of it that are classified.
+
+    Attributes:
+        path: Its file or frame folder.
+        times: Seconds of all its frames.
+        keyframes: ``[K]`` rising indices into ``times``.
+        numbers: ``[K]`` what labels call them: the same, or on AVA the second.
+    """
+
+    path: Path
+    times: np.ndarray
+    keyframes: np.ndarray
+    numbers: np.ndarray
+
+
+class StretchDataset(AVADataset):
+    """Labels, videos and entity files, cut into stretches that share a backbone pass.
+
+    A sample holds ``clip``, which is yet to be decoded, and ``scenes`` in source pixels.
+
+    Args:
+        data_root: The folder that the other paths are in.
+        ann_file: The labels.
+        pipeline: Transforms that end with ``PackStretch``.
+        subset: ``"train"``, ``"test"``, or ``"val"``, which may be empty.
+        holdout: Where the labels have no ``"val"``, the share of each class's training videos
+            that becomes it. Clips cut from the same footage stay together.
+        max_videos: Use only so many, spread evenly over the subset.
+        detections: COCO JSON of persons and objects.
+        keypoints: COCO JSON of poses. None does without poses and hands.
+        boxes: Which persons to classify: ``"labelled"``, ``"detected"`` or both. Testing scores
+            each, and training draws one for each sample.
+        sampling: Options of ``Sampling``.
+        entities: Options of ``EntityRules``.
+        where_to_get: A sentence for the error when labels or videos are absent.
+        kwargs: For MMEngine's ``BaseDataset``.
+
+    Attributes:
+        labels: The truth about all subsets.
+        footage: This subset's videos by name.
+    """
+
+    def __init__(
+        self,
+        *,
+        data_root: str,
+        ann_file: str,
+        pipeline: Sequence[Any],
+        subset: str = "train",
+        holdout: float = 0.0,
+        max_videos: int | None = None,
+        detections: str = "detections.json.gz",
+        keypoints: str | None = "keypoints.json.gz",
+        boxes: Sequence[BoxSource] = ("labelled", "detected"),
+        sampling: Mapping[str, Any] | None = None,
+        entities: Mapping[str, Any] | None = None,
+        where_to_get: str = "",
+        **kwargs: Any,
+    ) -> None:
+        self.root = Path(data_root).expanduser()
+        self.subset, self.holdout, self.max_videos = subset, holdout, max_videos
+        self.box_sources = (boxes,) if isinstance(boxes, str) else tuple(boxes)
+        if not self.box_sources or set(self.box_sources) - {"labelled", "detected"}:
+            raise InputError(f"boxes is {boxes!r}. Give 'labelled', 'detected' or both.")
+        self.sampling, self.rules = Sampling(**sampling or {}), EntityRules(**entities or {})
+        self._entity_names, self._where_to_get = (detections, keypoints), where_to_get
+        self._stretch = lru_cache(_KEPT_STRETCHES)(self._gather)
+        kwargs.setdefault("test_mode", subset != "train")
+        super().__init__(str(self.root / ann_file), list(pipeline), serialize_data=False, **kwargs)
+
+    def __getstate__(self) -> dict:
+        return {name: value for name, value in vars(self).items() if name != "_stretch"}
+
+    def __setstate__(self, state: dict) -> None:
+        vars(self).update(state, _stretch=lru_cache(_KEPT_STRETCHES)(self._gather))
+
+    def read_labels(self) -> Labels:
+        raise NotImplementedError
+
+    def read_footage(self, video: str) -> Footage:
+        raise NotImplementedError
+
+    def read_entities(self, video: str, frame: int, number: int) -> FrameEntities:
+        """What perception found in a keyframe, given its index and what labels call it."""
+        return self.entity_files.frame(video, frame)
+
+    def absent(self, what: str) -> InputError:
+        """The error for a missing file, which ``what`` says was expected where."""
+        moved = "If the data is elsewhere, add `--cfg-options data_root=FOLDER`."
+        return InputError(" ".join(filter(None, [what, self._where_to_get, moved])))
+
+    def dense_footage(self, video: str, path: Path) -> Footage:
+        """The footage of a video whose labels count its frames."""
+        labelled = self.labels.videos[video]
+        times = labelled.times
+        if times is None:
+            times = np.arange(labelled.num_frames) / self.sampling.fps
+        frames = np.arange(len(times))
+        regular = self.sampling.keyframes(self.sampling.ticks(times))
+        frames = frames[regular | self._is_labelled(video, frames)]
+        return Footage(path, times, frames, frames)
+
+    def load_data_list(self) -> list[dict]:
+        """One item for each stretch, in order of video and time."""
+        if not Path(self.ann_file).is_file():
+            raise self.absent(f"The labels are expected in {Path(self.ann_file).absolute()}.")
+        labels = self.read_labels()
+        order = np.lexsort((labels.boxes.frame, labels.boxes.video))
+        self.labels = replace(labels, boxes=labels.boxes.take(order))
+        edges = np.searchsorted(self.labels.boxes.video, np.arange(len(labels.videos) + 1))
+        self._rows = dict(zip(labels.videos, map(slice, edges[:-1], edges[1:]), strict=True))
+        self._metainfo["classes"] = list(labels.boxes.action_names)
+        self.footage = {video: self.read_footage(video) for video in self._videos()}
+        detections, keypoints = self._entity_names
+        self.entity_files = EntityFiles(
+            self.root / detections, self.root / keypoints if keypoints else None
+        )
+
+        items = []
+        for video, footage in self.footage.items():
+            self._check_entities(video)
+            ticks = self.sampling.ticks(footage.times[footage.keyframes])
+            _, starts = np.unique(ticks // self.sampling.stretch_ticks, return_index=True)
+            labelled = self._is_labelled(video, footage.numbers)
+            for start, stop in zip(starts, [*starts[1:], len(ticks)], strict=True):
+                if self.test_mode or labelled[start:stop].any():
+                    items.append(dict(video_id=video, start=int(start), stop=int(stop)))
+        print_log(f"{self.subset}: {len(items)} stretches of {len(self.footage)} videos", "current")
+        return items
+
+    def filter_data(self) -> list[dict]:
+        return self.data_list
+
+    def get_data_info(self, idx: int) -> dict:
+        item = super(AVADataset, self).get_data_info(idx)
+        return dict(item, **self._stretch(item["video_id"], item["start"], item["stop"]))
+
+    def _videos(self) -> list[str]:
+        subsets = dict(self.labels.subsets) or {self.subset: tuple(self.labels.videos)}
+        if self.holdout and not subsets.get("val"):
+            held = self._held_out(subsets.get("train", ()))
+            subsets["val"] = tuple(video for video in subsets["train"] if video in held)
+            subsets["train"] = tuple(video for video in subsets["train"] if video not in held)
+        videos = subsets.get(self.subset, ())
+        if not videos and self.subset != "val":
+            raise InputError(f"{self.ann_file} has no {self.subset!r} videos. Add some to it.")
+        count = min(self.max_videos or len(videos), len(videos))
+        return [videos[index * len(videos) // count] for index in range(count)]
+
+    def _held_out(self, videos: Sequence[str]) -> set[str]:
+        by_class: dict[int, dict[str, list[str]]] = {}
+        for video in videos:
+            actions = self.labels.boxes.action[self._rows[video]]
+            groups = by_class.setdefault(int(actions[0]) if len(actions) else -1, {})
+            groups.setdefault(_CLIP_SUFFIX.sub("", video), []).append(video)
+        held: set[str] = set()
+        for groups in by_class.values():
+            wanted = len(held) + self.holdout * sum(map(len, groups.values()))
+            for name in sorted(groups, key=lambda name: zlib.crc32(name.encode()))[:-1]:
+                if len(held) < wanted:
+                    held.update(groups[name])
+        return held
+
+    def _is_labelled(self, video: str, numbers: np.ndarray) -> np.ndarray:
+        labelled = self.labels.videos[video].labelled_frames
+        return np.ones(len(numbers), bool) if labelled is None else np.isin(numbers, labelled)
+
+    def _check_entities(self, video: str) -> None:
+        footage, files = self.footage[video], self.entity_files
+        path, size = self.root / self._entity_names[0], self.labels.videos[video].size
+        stretch = np.divide(files.size(video), size)
+        if size != (1, 1) and abs(stretch[0] / stretch[1] - 1) > 0.02:
+            raise InputError(
+                f"{path} has {video} at {files.size(video)} pixels, and its labels at {size}. "
+                "Make the entity files again with `hit prepare`."
+            )
+        frames = footage.keyframes[self._is_labelled(video, footage.numbers)]
+        # Decoders differ by a few frames on where a video ends.
+        frames = frames[footage.times[frames] < footage.times[-1] - 0.5]
+        if len(missing := frames[~files.covered(video, frames)]):
+            raise InputError(
+                f"{path} lacks {len(missing)} labelled frames of {video}, from frame {missing[0]} "
+                "on. Make the entity files again with `hit prepare`."
+            )
+
+    def _gather(self, video: str, start: int, stop: int) -> dict:
+        footage, sampling = self.footage[video], self.sampling
+        frames, numbers = footage.keyframes[start:stop], footage.numbers[start:stop]
+        ticks = sampling.ticks(footage.times[frames])
+        pass_ticks, windows = sampling.plan(ticks, int(sampling.ticks(footage.times[-1])) + 1)
+        size = self.entity_files.size(video)
+        entities = [
+            self.read_entities(video, frame, number)
+            for frame, number in zip(frames.tolist(), numbers.tolist(), strict=True)
+        ]
+        truths = self._truths(video, numbers, size)
+        scenes: dict[str, Scene] = {
+            source: self.rules.scene(
+                video,
+                frames=numbers,
+                steps=ticks // sampling.step,
+                windows=windows,
+                entities=entities,
+                num_classes=len(self.labels.boxes.action_names),
+                truths=truths,
+                source=source,
+            )
+            for source in self.box_sources
+        }
+        clip_frames = sampling.frames_at(pass_ticks, footage.times)
+        return dict(
+            clip=Clip(footage.path, clip_frames, size, sampling.view(size)),
+            scenes=scenes,
+            part_of_video=stop - start < len(footage.keyframes),
+        )
+
+    def _truths(
+        self, video: str, numbers: np.ndarray, size: tuple[int, int]
+    ) -> list[FrameTruth | None]:
+        boxes = self.labels.boxes.take(self._rows[video])
+        scale = np.tile(np.divide(size, self.labels.videos[video].size), 2)
+        rows = map(slice, boxes.frame.searchsorted(numbers), boxes.frame.searchsorted(numbers + 1))
+        return [
+            FrameTruth.from_rows(
+                boxes.xyxy[part] * scale, boxes.action[part], len(boxes.action_names)
+            )
+            if labelled
+            else None
+            for part, labelled in zip(rows, self._is_labelled(video, numbers), strict=True)
+        ]

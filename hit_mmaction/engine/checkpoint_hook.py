@@ -1,0 +1,112 @@
+"""Checkpoints that describe themselves, and loads that cannot go wrong quietly."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from mmengine.dist import master_only
+from mmengine.hooks import Hook
+from mmengine.registry import HOOKS
+from mmengine.runner import Runner
+
+from hit_mmaction.datasets.stretch_dataset import StretchDataset
+from hit_mmaction.engine.data import labels_of
+from hit_mmaction.engine.video_loops import unwrapped
+from hit_mmaction.errors import InputError
+from hit_mmaction.models.model_card import META_KEY, ModelCard
+
+FINAL_NAME = "model.pth"
+_CLASS_WEIGHTS = "roi_head.classifier.logits."
+
+
+@HOOKS.register_module()
+class HITCheckpointHook(Hook):
+    """Adds a ``ModelCard`` to each checkpoint, checks what is loaded, and guards the run's folder.
+
+    Args:
+        save_final: When training ends, write ``model.pth``: the weights and card, with the last
+            validation's thresholds, and without what only ``--resume`` needs.
+    """
+
+    priority = "VERY_HIGH"
+
+    def __init__(self, save_final: bool = True) -> None:
+        self.save_final = save_final
+
+    @master_only
+    def before_train(self, runner: Runner) -> None:
+        self._lock = FileLock(Path(runner.work_dir, ".lock"), blocking=False)
+        try:
+            self._lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"Another run is training in {runner.work_dir}. Stop it, or add --work-dir FOLDER."
+            ) from None
+
+    @master_only
+    def after_train(self, runner: Runner) -> None:
+        if self.save_final:
+            runner.save_checkpoint(
+                runner.work_dir,
+                FINAL_NAME,
+                save_optimizer=False,
+                save_param_scheduler=False,
+                meta=dict(epoch=runner.epoch, iter=runner.iter),
+            )
+            runner.logger.info(f"The trained model is {Path(runner.work_dir, FINAL_NAME)}")
+        self._lock.release()
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        dataset = runner.train_dataloader.dataset
+        if not isinstance(dataset, StretchDataset):
+            return
+        metrics = runner.val_evaluator.metrics if runner.val_loop else []
+        card = ModelCard(
+            model=runner.cfg.to_dict()["model"],
+            classes=dataset.metainfo["classes"],
+            sampling=asdict(dataset.sampling),
+            entities=asdict(dataset.rules),
+            perception=dataset.entity_files.perception,
+            thresholds=next((m.thresholds for m in metrics if hasattr(m, "thresholds")), {}),
+        )
+        checkpoint["meta"][META_KEY] = card.model_dump()
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        """MMEngine would only log weights that do not fit, and then report a meaningless score."""
+        source = runner._load_from or "The last checkpoint"
+        state = checkpoint.get("state_dict", checkpoint)
+        wanted = unwrapped(runner.model).state_dict()
+        # The runner builds only the loop that it is about to run.
+        training = not isinstance(runner._train_loop, dict | None)
+        dataset = runner.train_dataloader.dataset if training else runner.test_loop.videos.dataset
+        fine_tuning = training and not runner._resume
+
+        card = ModelCard.of(checkpoint, source)
+        if card and not _same_classes(card.classes, labels_of(dataset).boxes.action_names):
+            if not fine_tuning:
+                raise InputError(
+                    f"{source} was trained on other classes ({', '.join(card.classes[:4])}, ...) "
+                    f"than {dataset.ann_file} has. Use its own config, or fine-tune it: load_from."
+                )
+            runner.logger.info("The classes are new, so the last layer starts afresh.")
+            state.update({name: wanted[name] for name in wanted if name.startswith(_CLASS_WEIGHTS)})
+        unfilled = [
+            name
+            for name, weights in wanted.items()
+            if getattr(state.get(name, state.get(f"module.{name}")), "shape", None) != weights.shape
+            and not name.endswith("num_batches_tracked")
+            and (name.startswith("backbone.") or not fine_tuning)
+        ]
+        if unfilled:
+            raise InputError(
+                f"{source} does not fill {len(unfilled)} weights of this model, such as "
+                f"{unfilled[0]}. Use the config that it was trained with."
+            )
+
+
+def _same_classes(trained: list[str], labelled: tuple[str, ...]) -> bool:
+    """AVA's shorter label map leaves some names empty."""
+    return len(trained) == len(labelled) and all(
+        first == second or not first or not second
+        for first, second in zip(trained, labelled, strict=True)
+    )

@@ -1,0 +1,31 @@
+"""Training by iterations."""
+
+from itertools import chain, islice, repeat
+from typing import Any
+
+from mmengine.dataset import InfiniteSampler
+from mmengine.registry import LOOPS
+from mmengine.runner import IterBasedTrainLoop, Runner
+
+from hit_mmaction.engine.data import with_shared_settings
+
+
+@LOOPS.register_module()
+class HITTrainLoop(IterBasedTrainLoop):
+    """``IterBasedTrainLoop`` that takes the config's shared settings, and resumes at once."""
+
+    def __init__(self, runner: Runner, dataloader: Any, **kwargs: Any) -> None:
+        if isinstance(dataloader, dict) and isinstance(dataloader["dataset"], dict):
+            dataset = with_shared_settings(dataloader["dataset"], runner.cfg)
+            dataloader = {**dataloader, "dataset": dataset}
+        super().__init__(runner, dataloader, **kwargs)
+
+    def run(self) -> Any:
+        sampler = self.dataloader.sampler
+        if self._iter and isinstance(sampler, InfiniteSampler):
+            # MMEngine would load every batch up to here again. Skipping their indices is enough.
+            sampler.seed = self.runner.seed
+            done = self._iter * self.dataloader.batch_size
+            sampler.indices = islice(sampler._indices_of_rank(), done, None)
+            self.dataloader_iterator = chain(repeat(None, self._iter), self.dataloader)
+        return super().run()

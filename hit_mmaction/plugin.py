@@ -1,0 +1,25 @@
+"""Importing this repairs the stack and registers every component. Configs do so.
+
+Components go in MMEngine's root registries, where both the mmaction and the mmdet scope find them.
+"""
+
+# ruff: noqa: E402, F401
+
+from hit_mmaction.upstream import apply_repairs
+
+apply_repairs()
+
+import mmaction.models
+
+from hit_mmaction.datasets import (
+    ava_dataset,
+    imported_dataset,
+    stock_pipeline,
+    transforms,
+    tube_dataset,
+)
+from hit_mmaction.engine import checkpoint_hook, memory_hook, optimizer, train_loop
+from hit_mmaction.evaluation import metric
+from hit_mmaction.models import detector, pose_encoder
+from hit_mmaction.models.backbones import colours, k700, xclip
+from hit_mmaction.models.interaction import fusion
