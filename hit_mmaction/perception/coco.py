@@ -86,8 +86,8 @@ def read_coco(path: Path, *, poses: bool) -> tuple[Summary, Arrays]:
         content = msgspec.json.decode(_read_bytes(path), type=_File)
     except (msgspec.DecodeError, UnicodeError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(
-            f"{path} is not whole COCO JSON with images, annotations and categories ({error}). "
-            "Export it again, or make it with `hit prepare`."
+            f"{path} is not whole COCO JSON in UTF-8, with images, annotations and categories "
+            f"({error}). Export it again, or make it with `hit prepare`."
         ) from None
     perception = _stored_perception(path, content.info)
     videos, frames, places = _sort_images(path, content.images)

@@ -90,9 +90,9 @@ class _Table:
         self.path = path.absolute()
         stamp = file_stamp(path)
         # One folder for each path, so that a rewritten file replaces its own arrays.
-        folder = cache_folder("entities") / _digest(stamp[0], poses)
+        folder = cache_folder("entities") / digest(stamp[0], poses)
         folder.mkdir(parents=True, exist_ok=True)
-        key = _digest(stamp, _CACHE_VERSION)
+        key = digest(stamp, _CACHE_VERSION)
         summary_path = folder / f"{key}.json"
         array_paths = [folder / f"{key}-{name}.npy" for name in Arrays._fields]
         with FileLock(folder.with_suffix(".lock")):
@@ -122,5 +122,6 @@ class _Table:
         return self._rows[start:middle], self._rows[middle:stop]
 
 
-def _digest(*parts: object) -> str:
+def digest(*parts: object) -> str:
+    """A short name that stands for some plain values."""
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]

@@ -1,0 +1,93 @@
+"""Find the people, objects and poses in a data set's videos, for training and testing."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from hit_mmaction.errors import InputError
+from hit_mmaction.perception.arguments import add_perception_arguments, chosen_perception
+from hit_mmaction.perception.settings import PerceptionSettings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "dataset",
+        type=Path,
+        nargs="?",
+        help="a folder with labels.json or a benchmark's *GT.pkl; the entity files go there",
+    )
+    add("--videos", type=Path, metavar="DIR", help="do every video in this folder instead")
+    add("--keyframes", action="store_true", help="do only one frame a second, as AVA needs")
+    add("--force", action="store_true", help="replace entity files that were made otherwise")
+    add("--device", help="such as cpu or cuda:1 (default: the best there is)")
+    add_perception_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from hit_mmaction.perception.preparation import FILE_NAMES, prepare
+
+    if (folder := args.dataset or args.videos) is None:
+        raise InputError("Give a data set's folder, or --videos DIR.")
+    settings, files = chosen_perception(args, PerceptionSettings())
+    videos = _videos_in(args.videos) if args.videos else _videos_of(folder)
+    outcome = prepare(
+        videos,
+        folder,
+        settings,
+        files,
+        keyframes_only=args.keyframes,
+        force=args.force,
+        device=args.device,
+    )
+    for problem in outcome.problems:
+        print(f"hit: {problem}", file=sys.stderr)
+    if ready := outcome.done + outcome.reused:
+        print(
+            f"{' and '.join(FILE_NAMES.values())} in {folder} hold {ready} of {len(videos)} videos "
+            f"({outcome.reused} done earlier)."
+        )
+    return 1 if outcome.problems else 0
+
+
+def _videos_of(dataset: Path) -> dict[str, Path]:
+    """The videos that a data set's labels name. One that is missing fails later, by itself."""
+    from hit_mmaction.datasets.formats.dataset_file import FILE_NAME, read_dataset
+    from hit_mmaction.datasets.formats.tube_pickle import read_tube_pickle
+    from hit_mmaction.datasets.tube_dataset import VIDEO_FOLDERS
+    from hit_mmaction.video.random_access import find_video
+
+    if (dataset / FILE_NAME).is_file():
+        return read_dataset(dataset)[1]
+    names = [
+        name
+        for file in sorted(dataset.glob("[!.]*GT.pkl"))
+        for name in read_tube_pickle(file).videos
+    ]
+    if not names:
+        raise InputError(
+            f"{dataset} is not a folder with {FILE_NAME} or a *GT.pkl file. "
+            "Make one with `hit import`, or name a folder of videos with --videos."
+        )
+    roots = [dataset / name for name in VIDEO_FOLDERS if (dataset / name).is_dir()]
+    if not roots:
+        raise InputError(f"{dataset} needs its videos in one of {', '.join(VIDEO_FOLDERS)}.")
+    return {
+        name: next(filter(None, (find_video(root, name) for root in roots)), roots[0] / name)
+        for name in names
+    }
+
+
+def _videos_in(folder: Path) -> dict[str, Path]:
+    """Every video under a folder, named by its path there without the suffix."""
+    from hit_mmaction.video.random_access import list_videos
+
+    videos: dict[str, Path] = {}
+    for path in map(Path, list_videos([folder.absolute()])):
+        if (inside := path.relative_to(folder.absolute())).name:
+            name = (inside if path.is_dir() else inside.with_suffix("")).as_posix()
+            if videos.setdefault(name, path) != path:
+                raise InputError(f"{videos[name]} and {path} would both be {name!r}. Rename one.")
+    if not videos:
+        raise InputError(f"{folder} is not a folder that holds videos or folders of frames.")
+    return videos

@@ -1,0 +1,101 @@
+"""Object detectors from Hugging Face's ``transformers``, such as DETR."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_weights
+from transformers import AutoImageProcessor, AutoModelForObjectDetection
+from transformers.utils import logging
+
+from hit_mmaction.errors import InputError
+from hit_mmaction.perception.settings import PerceptionSettings
+from hit_mmaction.runtime.accelerate import accelerate
+from hit_mmaction.video.frames import Frame, Size
+
+_STRIDE = 32
+_MAX_ASPECT = 2.5
+_FROZEN_NORM_EPSILON = 1e-5
+
+
+class _Network(nn.Module):
+    """``[B, 3, H, W]`` normalised frames to ``[B, Q, classes]`` logits and ``[B, Q, 4]`` boxes."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        outputs = self.model(pixel_values=pixels)
+        return outputs.logits, outputs.pred_boxes
+
+
+class HuggingFaceDetector:
+    """A detector by its name on the hub, or from a folder. No code is taken from either."""
+
+    def __init__(self, settings: PerceptionSettings, device: str) -> None:
+        self._settings, self._device = settings, device
+        self._processor, model = _load(settings.detector)
+        self.class_names = dict(model.config.id2label)
+        if getattr(getattr(model.config, "backbone_config", None), "backbone", "") == "resnet50":
+            _fold_frozen_norms(model)
+        self._network = accelerate(_Network(model).to(device))
+
+    def __call__(self, frames: Sequence[Frame], size: Size) -> list[np.ndarray]:
+        images = [frame.rgb(self._input_size(size)) for frame in frames]
+        pixels = self._processor(
+            images=images, do_resize=False, do_pad=False, return_tensors="pt"
+        ).pixel_values
+        logits, boxes = (part.float().cpu() for part in self._network(pixels.to(self._device)))
+        results = self._processor.post_process_object_detection(
+            SimpleNamespace(logits=logits, pred_boxes=boxes),
+            threshold=self._settings.min_score,
+            target_sizes=[size[::-1]] * len(frames),
+        )
+        return [np.column_stack([r["boxes"], r["scores"], r["labels"]]) for r in results]
+
+    def _input_size(self, size: Size) -> Size:
+        trained = self._processor.size
+        if trained.get("height"):
+            return trained["width"], trained["height"]
+        scale = self._settings.short_side / max(min(size), max(size) / _MAX_ASPECT) / _STRIDE
+        width, height = (max(round(side * scale), 1) * _STRIDE for side in size)
+        return width, height
+
+
+def _load(name: str) -> tuple[Any, Any]:
+    verbosity = logging.get_verbosity()
+    # It would print a table of the batch counts that frozen norms have no use for.
+    logging.set_verbosity_error()
+    try:
+        processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+        # A config could otherwise name an attention kernel on the hub, which is code.
+        model, report = AutoModelForObjectDetection.from_pretrained(
+            name, trust_remote_code=False, attn_implementation="eager", output_loading_info=True
+        )
+    except Exception as error:  # Network, file, format and version errors share no base class.
+        raise InputError(
+            f"The detector {name} cannot be loaded ({str(error).strip().partition(chr(10))[0]}).\n"
+            "On a machine that is online, run `hf download NAME --local-dir FOLDER`. "
+            "Then copy the folder here and give it as --detector."
+        ) from error
+    finally:
+        logging.set_verbosity(verbosity)
+    if missing := sorted(report["missing_keys"]):
+        raise InputError(f"{name} lacks weights such as {missing[0]}. Give a trained detector.")
+    return processor, model
+
+
+def _fold_frozen_norms(model: Any) -> None:
+    """In timm's ResNet, every norm is declared right after the convolution that feeds it."""
+    for block in list(model.modules()):
+        for (_, conv), (name, norm) in pairwise(list(block.named_children())):
+            if isinstance(conv, nn.Conv2d) and "FrozenBatchNorm" in type(norm).__name__:
+                statistics = (norm.running_mean, norm.running_var, _FROZEN_NORM_EPSILON)
+                conv.weight, conv.bias = fuse_conv_bn_weights(
+                    conv.weight, conv.bias, *statistics, norm.weight, norm.bias
+                )
+                setattr(block, name, nn.Identity())

@@ -1,0 +1,90 @@
+"""Perception by a detector and a pose model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import torch
+from mmengine.device import get_device
+from torchvision.ops import nms
+
+from hit_mmaction.errors import InputError
+from hit_mmaction.perception.settings import LOCAL_PREFIX, NO_POSE, ModelFiles, PerceptionSettings
+from hit_mmaction.perception.sources import check_crowd
+from hit_mmaction.structures.entities import FrameEntities
+from hit_mmaction.video.frames import Frame, Size
+
+_SAME_PERSON_IOU = 0.65  # as in RTMDet's own suppression
+_GPU_BATCH = 8
+
+
+class Detector(Protocol):
+    """Finds boxes of named classes."""
+
+    class_names: dict[int, str]
+
+    def __call__(self, frames: Sequence[Frame], size: Size) -> list[np.ndarray]:
+        """For each frame, ``[N, 6]``: xyxy in pixels of ``size``, score and class."""
+
+
+class NetworkPerception:
+    """The models that settings name, loaded on the best device unless one is given."""
+
+    def __init__(
+        self,
+        settings: PerceptionSettings,
+        files: ModelFiles | None = None,
+        device: str | None = None,
+    ) -> None:
+        files, device = files or ModelFiles(), device or get_device()
+        self.settings, self.every = settings, settings.every
+        # A CPU gains nothing from a batch, which only adds delay.
+        self.batch_size = 1 if device == "cpu" else _GPU_BATCH
+        self._poses = None
+        if settings.pose != NO_POSE:
+            from hit_mmaction.perception.mmpose_poses import MMPoseEstimator
+
+            self._poses = MMPoseEstimator(settings.pose, files, device)
+        self._detector = _load_detector(settings, files, device)
+        names = self._detector.class_names
+        self._person_classes = [number for number in names if names[number].lower() == "person"]
+        if not self._person_classes:
+            raise InputError(f'{settings.detector} has no class "person". Choose another detector.')
+
+    def find(self, frames: Sequence[Frame], size: Size) -> list[FrameEntities]:
+        """Persons and objects, best first and inside the frame, and a pose for each person."""
+        with torch.no_grad():
+            detections = self._detector(frames, size)
+            return [self._entities(*both, size) for both in zip(frames, detections, strict=True)]
+
+    def _entities(self, frame: Frame, rows: np.ndarray, size: Size) -> FrameEntities:
+        rows = rows[np.argsort(-rows[:, 4], kind="stable")].astype(np.float32)
+        rows[:, :4] = rows[:, :4].clip(0, size * 2)
+        rows = rows[(rows[:, 4] >= self.settings.min_score) & (rows[:, 2:4] > rows[:, :2]).all(1)]
+        is_person = np.isin(rows[:, 5], self._person_classes)
+        persons, objects = rows[is_person, :5], rows[~is_person, :5]
+        # DETR has no suppression, and each of its repeats would become a person with a track.
+        boxes = torch.from_numpy(persons)
+        persons = persons[nms(boxes[:, :4], boxes[:, 4], _SAME_PERSON_IOU).numpy()]
+        check_crowd(persons, frame)
+        if self._poses is None or not len(persons):
+            return FrameEntities(persons, objects)
+        pose_boxes = persons[:, :4].copy()
+        return FrameEntities(persons, objects, pose_boxes, self._poses(frame, pose_boxes))
+
+
+def _load_detector(settings: PerceptionSettings, files: ModelFiles, device: str) -> Detector:
+    name = settings.detector
+    if not name.startswith(LOCAL_PREFIX) and ("/" in name or Path(name, "config.json").is_file()):
+        from hit_mmaction.perception.huggingface_detector import HuggingFaceDetector
+
+        if files.detector_config or files.detector_weights:
+            raise InputError(
+                f"{name} is a Hugging Face model, which takes no config or weights file. "
+                "Give its folder as --detector."
+            )
+        return HuggingFaceDetector(settings, device)
+    from hit_mmaction.perception.mmdet_detector import MMDetDetector
+
+    return MMDetDetector(name, files, device)

@@ -1,0 +1,183 @@
+"""Run perception over a data set and write its entity files.
+
+Each finished video is kept in ``.prepare/`` under a digest of its name, its file and the settings.
+That is all the state there is, so a run can be killed at any moment.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+from tqdm import tqdm
+
+from hit_mmaction.errors import InputError
+from hit_mmaction.files import atomic_path, file_stamp
+from hit_mmaction.perception.coco_writer import OBJECT, PERSON, file_start, starts_with, write_coco
+from hit_mmaction.perception.entity_files import digest
+from hit_mmaction.perception.settings import ModelFiles, PerceptionSettings
+from hit_mmaction.perception.sources import Perception
+from hit_mmaction.perception.stream import perceive
+from hit_mmaction.structures.entities import FrameEntities
+from hit_mmaction.structures.keypoints import NUM_JOINTS
+from hit_mmaction.video.frames import Frame
+from hit_mmaction.video.reader import VideoReader
+from hit_mmaction.video.sampling import Sampling
+
+WORK_FOLDER = ".prepare"
+FILE_NAMES = {"keypoints": "keypoints.json.gz", "detections": "detections.json.gz"}
+
+_PART_VERSION = 1
+
+
+@dataclass
+class Outcome:
+    """How many videos were done now and earlier, and a sentence on each one that has a problem."""
+
+    done: int = 0
+    reused: int = 0
+    problems: list[str] = field(default_factory=list)
+
+
+def prepare(
+    videos: Mapping[str, Path],
+    folder: Path,
+    settings: PerceptionSettings,
+    files: ModelFiles | None = None,
+    *,
+    keyframes_only: bool = False,
+    force: bool = False,
+    device: str | None = None,
+) -> Outcome:
+    """Write ``folder``'s entity files. Bad videos are left out; damaged ones end at the damage.
+
+    Args:
+        videos: Each video's file or frame folder, by the name that labels give it.
+        folder: The data set.
+        settings: Which models to run.
+        files: The user's own configs and weights for them.
+        keyframes_only: Do only the frame at each whole second.
+        force: Replace entity files that were made otherwise.
+        device: By default the best there is.
+    """
+    files, work = files or ModelFiles(), folder / WORK_FOLDER
+    for path in (folder / name for name in FILE_NAMES.values()):
+        if path.exists() and not force and not starts_with(path, file_start({}) + b","):
+            raise InputError(f"{path} was not made by this `hit prepare`. --force replaces it.")
+    work.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(work / "lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"Another `hit prepare` is at work on {folder}. Let it finish.") from None
+    with lock:
+        models = (*vars(files).values(), Path(settings.detector))
+        recipe = (_PART_VERSION, settings, keyframes_only, *map(_fingerprint, models))
+        parts = {
+            name: work / f"{digest(name, _fingerprint(path), recipe)}.npz"
+            for name, path in videos.items()
+        }
+        pending = [name for name in videos if not parts[name].exists()]
+        outcome = Outcome(reused=len(videos) - len(pending))
+        if pending:
+            from hit_mmaction.perception.networks import NetworkPerception
+
+            perception = NetworkPerception(settings, files, device)
+            if keyframes_only:
+                perception.every = 1
+            _run_videos(
+                {name: videos[name] for name in pending}, parts, perception, keyframes_only, outcome
+            )
+        parts = {name: path for name, path in parts.items() if path.exists()}
+        for path in parts.values():
+            with np.load(path) as part:
+                outcome.problems += part["damage"].tolist()
+        if parts:
+            _publish(folder, parts, settings)
+        # After a failure, such as a drive that was not mounted, older parts may fit again.
+        if len(parts) == len(videos):
+            for stale in {*work.glob("*.npz"), *work.glob("*.gz")} - set(parts.values()):
+                stale.unlink()
+    return outcome
+
+
+def _fingerprint(path: Path | None) -> object:
+    """Sizes and times, without the path, so that a data set can be moved."""
+    if path is None or not path.exists():
+        return None
+    if path.is_file():
+        return file_stamp(path)[1:]
+    entries = sorted(entry for entry in path.glob("[!.]*") if entry.is_file())
+    return [(entry.name, (status := entry.stat()).st_size, status.st_mtime_ns) for entry in entries]
+
+
+def _run_videos(
+    videos: Mapping[str, Path],
+    parts: Mapping[str, Path],
+    perception: Perception,
+    keyframes_only: bool,
+    outcome: Outcome,
+) -> None:
+    layout = "{l_bar}{bar}| {n:.1f}/{total} videos [{elapsed}, {remaining} left]"
+    with tqdm(total=len(videos), bar_format=layout, smoothing=0, mininterval=1) as progress:
+        for number, (name, path) in enumerate(videos.items()):
+            try:
+                with VideoReader(path) as reader:
+                    frames = _counted(reader, progress)
+                    frames = _each_second(frames) if keyframes_only else frames
+                    found = perceive(frames, perception)
+                    arrays = _tables((item.frame.index, item.entities) for item in found)
+            except (InputError, OSError) as error:
+                outcome.problems.append(f"{name} is left out: {error}")
+            else:
+                damage = np.array([reader.damage] if reader.damage else [], str)
+                with atomic_path(parts[name]) as partial:
+                    np.savez(partial, size=reader.size, damage=damage, **arrays)
+                outcome.done += 1
+            progress.update(number + 1 - progress.n)
+
+
+def _counted(reader: VideoReader, progress: tqdm) -> Iterator[Frame]:
+    for frame in reader:
+        if frame.index + 1 < (total := reader.num_frames or 0):
+            progress.update(1 / total)
+        yield frame
+
+
+def _each_second(frames: Iterable[Frame]) -> Iterator[Frame]:
+    """The frames that a data set takes for whole seconds."""
+    sampling, last = Sampling(), -1.0
+    for frame in frames:
+        if (second := sampling.ticks(np.array(frame.time)) // sampling.fps) > last:
+            last = second
+            yield frame
+
+
+def _tables(found: Iterable[tuple[int, FrameEntities]]) -> dict[str, Any]:
+    """One video's arrays, as ``write_coco`` takes them."""
+    frames, boxes, poses = [], [], []
+    for place, (frame, entities) in enumerate(found):
+        frames.append(frame)
+        boxes += [_rows(place, PERSON, entities.persons), _rows(place, OBJECT, entities.objects)]
+        joints = entities.keypoints.reshape(-1, 3 * NUM_JOINTS)
+        poses.append(_rows(place, PERSON, np.hstack([entities.persons[: len(joints)], joints])))
+    return {"frames": frames, "detections": np.vstack(boxes), "keypoints": np.vstack(poses)}
+
+
+def _rows(place: int, category: int, values: np.ndarray) -> np.ndarray:
+    return np.hstack([np.full((len(values), 2), (place, category), np.float32), values])
+
+
+def _publish(folder: Path, parts: Mapping[str, Path], settings: PerceptionSettings) -> None:
+    made_from = digest(*(path.name for path in parts.values()))
+    info = {"perception": settings.to_dict(), "made_from": made_from}
+    # Files that are up to date keep their times, on which caches depend.
+    if all(starts_with(folder / name, file_start(info)) for name in FILE_NAMES.values()):
+        return
+    for table, name in FILE_NAMES.items():
+        write_coco(folder / WORK_FOLDER / name, info, parts, table)
+    # The detections go first and come back last, so old and new files are never seen as a pair.
+    (folder / FILE_NAMES["detections"]).unlink(missing_ok=True)
+    for name in FILE_NAMES.values():
+        (folder / WORK_FOLDER / name).replace(folder / name)
