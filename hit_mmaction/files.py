@@ -1,4 +1,4 @@
-"""Where caches live, and how files are written."""
+"""Where caches and configs live, and how files are written."""
 
 import os
 import uuid
@@ -12,6 +12,13 @@ import platformdirs
 def cache_folder(name: str) -> Path:
     """The folder for one kind of cached data. ``HIT_CACHE`` moves all of them."""
     return Path(os.environ.get("HIT_CACHE") or platformdirs.user_cache_dir("hit_mmaction")) / name
+
+
+def shipped_configs() -> Path:
+    """The folder of configs: inside an installed wheel, or beside the package in a checkout."""
+    package = Path(__file__).parent
+    installed = package / ".mim" / "configs"
+    return installed if installed.is_dir() else package.parent / "configs"
 
 
 def file_stamp(path: Path) -> tuple[str, int, int]:

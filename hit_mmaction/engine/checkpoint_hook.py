@@ -26,15 +26,22 @@ class HITCheckpointHook(Hook):
     Args:
         save_final: When training ends, write ``model.pth``: the weights and card, with the last
             validation's thresholds, and without what only ``--resume`` needs.
+        test_final: Then test it.
     """
 
     priority = "VERY_HIGH"
 
-    def __init__(self, save_final: bool = True) -> None:
-        self.save_final = save_final
+    def __init__(self, save_final: bool = True, test_final: bool = False) -> None:
+        self.save_final, self.test_final = save_final, test_final
 
     @master_only
     def before_train(self, runner: Runner) -> None:
+        dataset = runner.train_dataloader.dataset
+        if "classes" in runner.cfg and list(runner.cfg.classes) != dataset.metainfo["classes"]:
+            raise InputError(
+                f"The config's classes are not those of {dataset.ann_file}: "
+                f"{dataset.metainfo['classes']}. Copy these, or delete the config and import again."
+            )
         self._lock = FileLock(Path(runner.work_dir, ".lock"), blocking=False)
         try:
             self._lock.acquire()
@@ -43,8 +50,13 @@ class HITCheckpointHook(Hook):
                 f"Another run is training in {runner.work_dir}. Stop it, or add --work-dir FOLDER."
             ) from None
 
-    @master_only
     def after_train(self, runner: Runner) -> None:
+        self._finish(runner)
+        if self.test_final and labels_of(runner.train_dataloader.dataset).subsets.get("test"):
+            runner.test_loop.run()
+
+    @master_only
+    def _finish(self, runner: Runner) -> None:
         if self.save_final:
             runner.save_checkpoint(
                 runner.work_dir,

@@ -1,5 +1,6 @@
 """What perception finds in one frame."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,8 +8,8 @@ import numpy as np
 from hit_mmaction.structures.keypoints import NUM_JOINTS
 
 
-def _none_of(*shape: int) -> np.ndarray:
-    return field(default_factory=lambda: np.zeros((0, *shape), np.float32))
+def _none_of(*shape: int) -> Callable[[], np.ndarray]:
+    return lambda: np.zeros((0, *shape), np.float32)
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class FrameEntities:
         keypoints: ``[Q, 17, 3]`` COCO joints as x, y and score.
     """
 
-    persons: np.ndarray = _none_of(5)
-    objects: np.ndarray = _none_of(5)
-    pose_boxes: np.ndarray = _none_of(4)
-    keypoints: np.ndarray = _none_of(NUM_JOINTS, 3)
+    persons: np.ndarray = field(default_factory=_none_of(5))
+    objects: np.ndarray = field(default_factory=_none_of(5))
+    pose_boxes: np.ndarray = field(default_factory=_none_of(4))
+    keypoints: np.ndarray = field(default_factory=_none_of(NUM_JOINTS, 3))
