@@ -12,6 +12,7 @@ import numpy as np
 from mmaction.datasets import AVADataset
 from mmengine.logging import print_log
 
+from hit_mmaction.datasets.entity_fit import entity_misfit
 from hit_mmaction.datasets.scenes import BoxSource, EntityRules, FrameTruth
 from hit_mmaction.errors import InputError
 from hit_mmaction.perception.entity_files import EntityFiles
@@ -94,7 +95,7 @@ class StretchDataset(AVADataset):
         if not self.box_sources or set(self.box_sources) - {"labelled", "detected"}:
             raise InputError(f"boxes is {boxes!r}. Give 'labelled', 'detected' or both.")
         self.sampling, self.rules = Sampling(**sampling or {}), EntityRules(**entities or {})
-        self._entity_names, self._where_to_get = (detections, keypoints), where_to_get
+        self.entity_names, self._where_to_get = (detections, keypoints), where_to_get
         self._stretch = lru_cache(_KEPT_STRETCHES)(self._gather)
         kwargs.setdefault("test_mode", subset != "train")
         super().__init__(str(self.root / ann_file), list(pipeline), serialize_data=False, **kwargs)
@@ -142,7 +143,7 @@ class StretchDataset(AVADataset):
         self._rows = dict(zip(labels.videos, map(slice, edges[:-1], edges[1:]), strict=True))
         self._metainfo["classes"] = list(labels.boxes.action_names)
         self.footage = {video: self.read_footage(video) for video in self._videos()}
-        detections, keypoints = self._entity_names
+        detections, keypoints = self.entity_names
         self.entity_files = EntityFiles(
             self.root / detections, self.root / keypoints if keypoints else None
         )
@@ -197,22 +198,10 @@ class StretchDataset(AVADataset):
         return np.ones(len(numbers), bool) if labelled is None else np.isin(numbers, labelled)
 
     def _check_entities(self, video: str) -> None:
-        footage, files = self.footage[video], self.entity_files
-        path, size = self.root / self._entity_names[0], self.labels.videos[video].size
-        stretch = np.divide(files.size(video), size)
-        if size != (1, 1) and abs(stretch[0] / stretch[1] - 1) > 0.02:
-            raise InputError(
-                f"{path} has {video} at {files.size(video)} pixels, and its labels at {size}. "
-                "Make the entity files again with `hit prepare`."
-            )
+        footage, size = self.footage[video], self.labels.videos[video].size
         frames = footage.keyframes[self._is_labelled(video, footage.numbers)]
-        # Decoders differ by a few frames on where a video ends.
-        frames = frames[footage.times[frames] < footage.times[-1] - 0.5]
-        if len(missing := frames[~files.covered(video, frames)]):
-            raise InputError(
-                f"{path} lacks {len(missing)} labelled frames of {video}, from frame {missing[0]} "
-                "on. Make the entity files again with `hit prepare`."
-            )
+        if misfit := entity_misfit(self.entity_files, video, size, frames, footage.times):
+            raise InputError(f"{self.root / self.entity_names[0]} {misfit}")
 
     def _gather(self, video: str, start: int, stop: int) -> dict:
         footage, sampling = self.footage[video], self.sampling

@@ -4,12 +4,10 @@ from typing import Any
 
 from mmengine.registry import DATASETS
 
+from hit_mmaction.datasets.benchmark_folder import VIDEO_FOLDERS, benchmark_video
 from hit_mmaction.datasets.formats.tube_pickle import read_tube_pickle
 from hit_mmaction.datasets.stretch_dataset import Footage, StretchDataset
 from hit_mmaction.structures.actions import Labels
-from hit_mmaction.video.random_access import find_video
-
-VIDEO_FOLDERS = ("Frames", "rgb-images", "videos", "trainval")
 
 
 @DATASETS.register_module()
@@ -29,9 +27,8 @@ class TubeDataset(StretchDataset):
         return read_tube_pickle(self.ann_file, self.split)
 
     def read_footage(self, video: str) -> Footage:
-        for folder in VIDEO_FOLDERS:
-            if path := find_video(self.root / folder, video):
-                return self.dense_footage(video, path)
+        if (path := benchmark_video(self.root, video)).exists():
+            return self.dense_footage(video, path)
         raise self.absent(
             f"{video} is expected as a video file or a folder of frames under one of "
             f"{', '.join(VIDEO_FOLDERS)} in {self.root.absolute()}."
