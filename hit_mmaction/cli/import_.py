@@ -26,6 +26,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--test-videos", type=Path, metavar="FILE", help="the videos to test on, one a line")
     split.add_argument("--new-split", action="store_true", help="forget the earlier split")
 
+    add = parser.add_argument_group("the config").add_mutually_exclusive_group().add_argument
+    add(
+        "--recipe",
+        choices=("quick", "paper"),
+        help="a frozen X-CLIP, or the paper's SlowFast (default: quick, unless there are a GPU "
+        "and an hour of labelled video)",
+    )
+    add("--from", dest="start", metavar="CHECKPOINT", help="an earlier model to fine-tune")
+
     add = parser.add_argument_group("where the labels leave a doubt").add_argument
     add("--label-map", type=Path, metavar="FILE", help="AVA's .pbtxt (default: beside the CSV)")
     add(
@@ -52,14 +61,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from hit_mmaction.datasets.importing.checks import describe_problems
+    from hit_mmaction.datasets.importing.config_file import CONFIG_NAME, write_config
     from hit_mmaction.datasets.importing.importer import import_labels
+    from hit_mmaction.datasets.importing.start import Start
     from hit_mmaction.datasets.importing.summary import summarize
 
     options = ImportOptions(
         **{item.name: getattr(args, item.name) for item in fields(ImportOptions)}
     )
+    start = Start.read(args.start) if args.start else None
     labels, problems = import_labels(args.labels, args.videos, args.out, options)
+    problems += write_config(args.out, labels, args.recipe, start)
     print(*filter(None, [summarize(labels), describe_problems(problems)]), sep="\n\n")
-    dataset, config = shlex.quote(str(args.out)), shlex.quote(str(args.out / "config.py"))
+    dataset, config = shlex.quote(str(args.out)), shlex.quote(str(args.out / CONFIG_NAME))
     print(f"\nNext:\n  hit prepare {dataset}\n  mim train mmaction2 {config}")
     return 0

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.perception.arguments import add_perception_arguments, chosen_perception
-from hit_mmaction.perception.settings import PerceptionSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,11 +24,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from hit_mmaction.datasets.importing.start import default_perception
     from hit_mmaction.perception.preparation import FILE_NAMES, prepare
 
     if (folder := args.dataset or args.videos) is None:
         raise InputError("Give a data set's folder, or --videos DIR.")
-    settings, files = chosen_perception(args, PerceptionSettings())
+    settings, files = chosen_perception(args, default_perception(folder))
     videos = _videos_in(args.videos) if args.videos else _videos_of(folder)
     outcome = prepare(
         videos,
@@ -52,30 +52,21 @@ def run(args: argparse.Namespace) -> int:
 
 def _videos_of(dataset: Path) -> dict[str, Path]:
     """The videos that a data set's labels name. One that is missing fails later, by itself."""
+    from hit_mmaction.datasets.benchmark_folder import VIDEO_FOLDERS, benchmark_video, label_pickles
     from hit_mmaction.datasets.formats.dataset_file import FILE_NAME, read_dataset
     from hit_mmaction.datasets.formats.tube_pickle import read_tube_pickle
-    from hit_mmaction.datasets.tube_dataset import VIDEO_FOLDERS
-    from hit_mmaction.video.random_access import find_video
 
     if (dataset / FILE_NAME).is_file():
         return read_dataset(dataset)[1]
-    names = [
-        name
-        for file in sorted(dataset.glob("[!.]*GT.pkl"))
-        for name in read_tube_pickle(file).videos
-    ]
+    names = [name for file in label_pickles(dataset) for name in read_tube_pickle(file).videos]
     if not names:
         raise InputError(
             f"{dataset} is not a folder with {FILE_NAME} or a *GT.pkl file. "
             "Make one with `hit import`, or name a folder of videos with --videos."
         )
-    roots = [dataset / name for name in VIDEO_FOLDERS if (dataset / name).is_dir()]
-    if not roots:
+    if not any((dataset / name).is_dir() for name in VIDEO_FOLDERS):
         raise InputError(f"{dataset} needs its videos in one of {', '.join(VIDEO_FOLDERS)}.")
-    return {
-        name: next(filter(None, (find_video(root, name) for root in roots)), roots[0] / name)
-        for name in names
-    }
+    return {name: benchmark_video(dataset, name) for name in names}
 
 
 def _videos_in(folder: Path) -> dict[str, Path]:

@@ -1,0 +1,58 @@
+"""The earlier model that a data set's config fine-tunes, kept inside the data set's folder."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hit_mmaction.errors import InputError
+from hit_mmaction.files import atomic_path
+from hit_mmaction.models.model_card import META_KEY, ModelCard
+from hit_mmaction.perception.settings import PerceptionSettings
+
+WEIGHTS_FILE = "_base_/start.pth"
+_PERCEPTION_FILE = "_base_/perception.json"
+
+
+@dataclass(frozen=True)
+class Start:
+    """A checkpoint's card and weights."""
+
+    card: ModelCard
+    weights: dict[str, Any]
+
+    @classmethod
+    def read(cls, source: str) -> "Start":
+        from hit_mmaction.models.checkpoint_file import read_checkpoint
+
+        checkpoint = read_checkpoint(source)
+        card = ModelCard.of(checkpoint, source)
+        if card is None or "state_dict" not in checkpoint or "roi_head" not in card.model:
+            raise InputError(f"{source} is not a trained HIT model. Give a run's model.pth.")
+        card.require_plain(source)
+        return cls(card, checkpoint["state_dict"])
+
+
+def keep_start(folder: Path, start: Start | None) -> None:
+    """Copy it, since the folder may move and training may replace the original. None forgets."""
+    (folder / _PERCEPTION_FILE).unlink(missing_ok=True)
+    if start is None:
+        return
+    import torch
+
+    with atomic_path(folder / WEIGHTS_FILE) as partial:
+        meta = {META_KEY: start.card.model_dump()}
+        torch.save({"meta": meta, "state_dict": start.weights}, partial)
+    if start.card.perception:
+        with atomic_path(folder / _PERCEPTION_FILE) as partial:
+            partial.write_text(json.dumps(start.card.perception), "utf-8")
+
+
+def default_perception(folder: Path) -> PerceptionSettings:
+    """What the folder's earlier model was trained with, or else the usual settings."""
+    if not (path := folder / _PERCEPTION_FILE).is_file():
+        return PerceptionSettings()
+    try:
+        return PerceptionSettings.from_dict(json.loads(path.read_bytes()))
+    except ValueError as error:
+        raise InputError(f"{path} is damaged ({error}). Delete it, or import again.") from error
