@@ -15,7 +15,7 @@ from hit_mmaction.structures.keypoints import NUM_JOINTS
 
 FORMAT_VERSION = 1
 INFO_KEY = "hit_mmaction"
-MAX_BYTES = 8 * 2**30  # unpacked; AVA's keyframes take about a twentieth of it
+MAX_BYTES = 8 * 2**30  # unpacked; AVA's keyframes take well under a tenth of it
 
 _FILE_NAME = re.compile(r"(.+)/[^/]*?([0-9]{1,9})\.\w+")
 _CHUNK = 20_000
@@ -83,7 +83,7 @@ class Summary(msgspec.Struct):
 def read_coco(path: Path, *, poses: bool) -> tuple[Summary, Arrays]:
     """Read a file of detections or of poses. One whose name ends in ``.gz`` is gzipped."""
     try:
-        content = msgspec.json.decode(_read_bytes(path), type=_File)
+        content = msgspec.json.decode(_read_bytes(path), type=_File, strict=False)
     except (msgspec.DecodeError, UnicodeError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(
             f"{path} is not whole COCO JSON in UTF-8, with images, annotations and categories "
@@ -97,7 +97,7 @@ def read_coco(path: Path, *, poses: bool) -> tuple[Summary, Arrays]:
 
     slots = np.empty(len(content.annotations), np.int64)
     rows = np.empty((len(slots), 5 + 3 * NUM_JOINTS * poses), np.float32)
-    decoder = msgspec.json.Decoder(Annotation)
+    decoder = msgspec.json.Decoder(Annotation, strict=False)
     for start in range(0, len(slots), _CHUNK):
         chunk, values = slice(start, start + _CHUNK), []
         for number, raw in enumerate(content.annotations[chunk], start):
@@ -167,7 +167,8 @@ def _sort_images(
         if by_video.setdefault(match[1], {}).setdefault(int(match[2]) - 1, image) is not image:
             raise InputError(f"{path} lists the frame {image.file_name!r} twice. Remove one.")
 
-    videos, frames, ids = {}, [], []
+    videos, frames = {}, []
+    ids: list[int | str] = []
     for name, video in by_video.items():
         size, *others = {(image.width, image.height) for image in video.values()}
         if others or min(size) <= 0:

@@ -16,7 +16,7 @@ from hit_mmaction.perception.settings import LOCAL_PREFIX
 from hit_mmaction.runtime.accelerate import fold_norms
 from hit_mmaction.upstream import apply_repairs
 
-_OPTIONS = {"mmdet": "--detector", "mmpose": "--pose"}
+_OPTIONS = {"mmaction": "--model", "mmdet": "--detector", "mmpose": "--pose"}
 _PRESETS = {("mmdet", "paper"): "faster-rcnn_r50_fpn_mstrain_3x_coco"}
 
 

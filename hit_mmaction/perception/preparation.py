@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from hit_mmaction.errors import InputError
-from hit_mmaction.files import atomic_path, file_stamp
+from hit_mmaction.files import atomic_path, fingerprint
 from hit_mmaction.perception.coco_writer import OBJECT, PERSON, file_start, starts_with, write_coco
 from hit_mmaction.perception.entity_files import digest
 from hit_mmaction.perception.settings import ModelFiles, PerceptionSettings
@@ -73,9 +73,9 @@ def prepare(
         raise InputError(f"Another `hit prepare` is at work on {folder}. Let it finish.") from None
     with lock:
         models = (*vars(files).values(), Path(settings.detector))
-        recipe = (_PART_VERSION, settings, keyframes_only, *map(_fingerprint, models))
+        recipe = (_PART_VERSION, settings, keyframes_only, *map(fingerprint, models))
         parts = {
-            name: work / f"{digest(name, _fingerprint(path), recipe)}.npz"
+            name: work / f"{digest(name, fingerprint(path), recipe)}.npz"
             for name, path in videos.items()
         }
         pending = [name for name in videos if not parts[name].exists()]
@@ -100,16 +100,6 @@ def prepare(
             for stale in {*work.glob("*.npz"), *work.glob("*.gz")} - set(parts.values()):
                 stale.unlink()
     return outcome
-
-
-def _fingerprint(path: Path | None) -> object:
-    """Sizes and times, without the path, so that a data set can be moved."""
-    if path is None or not path.exists():
-        return None
-    if path.is_file():
-        return file_stamp(path)[1:]
-    entries = sorted(entry for entry in path.glob("[!.]*") if entry.is_file())
-    return [(entry.name, (status := entry.stat()).st_size, status.st_mtime_ns) for entry in entries]
 
 
 def _run_videos(
