@@ -27,6 +27,16 @@ def file_stamp(path: Path) -> tuple[str, int, int]:
     return str(path.resolve()), status.st_size, status.st_mtime_ns
 
 
+def fingerprint(path: Path | None) -> object:
+    """Sizes and times, without the path, so that a data set can be moved."""
+    if path is None or not path.exists():
+        return None
+    if path.is_file():
+        return file_stamp(path)[1:]
+    entries = sorted(entry for entry in path.glob("[!.]*") if entry.is_file())
+    return [(entry.name, (status := entry.stat()).st_size, status.st_mtime_ns) for entry in entries]
+
+
 @contextmanager
 def atomic_path(path: str | Path) -> Iterator[Path]:
     """Give a hidden path to write to, which becomes ``path`` only if the block finishes.
