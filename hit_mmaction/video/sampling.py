@@ -77,7 +77,7 @@ class Sampling:
         """Lay out the pass for one stretch.
 
         Args:
-            keyframe_ticks: ``[K]`` rising, all in one stretch.
+            keyframe_ticks: ``[K]`` rising, and no further apart than a stretch is long.
             end_tick: One past the video's last tick, or any later tick that the pass cannot reach.
 
         Returns:
@@ -88,7 +88,7 @@ class Sampling:
         starts = keyframe_ticks - self.clip_len // 2 * self.frame_interval
         if self.pass_len:
             # A short last stretch reaches back, so that its frames are as far apart as the others'.
-            end = min((keyframe_ticks[0] // self.stretch_ticks + 1) * self.stretch_ticks, end_tick)
+            end = min(self.stretch_ticks * (keyframe_ticks[-1] // self.stretch_ticks + 1), end_tick)
             first = max(end - self.stretch_ticks, 0)
             span = end - first
             ticks = first + (2 * np.arange(self.pass_len) + 1) * span // (2 * self.pass_len)
