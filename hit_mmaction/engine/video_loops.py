@@ -28,6 +28,17 @@ def unwrapped(model: nn.Module) -> Any:
     return model.module if is_model_wrapper(model) else model
 
 
+def pool_batch(model: Any, batch: dict) -> Iterator[PooledClip]:
+    """Each clip's pooled scenes, from ``HITDetector`` or a stock detector with HIT's head."""
+    if isinstance(model, HITDetector):
+        yield from model.pool(batch["inputs"], batch["data_samples"])
+        return
+    # One at a time, as the stock preprocessor would pad clips to their batch mates' size.
+    for clip, sample in zip(batch["inputs"], batch["data_samples"], strict=True):
+        data = model.data_preprocessor(dict(inputs=[clip], data_samples=[sample]), False)
+        yield from model.roi_head.pool(model.extract_feat(data["inputs"]), [sample])
+
+
 class VideoPredictor:
     """Turns batches from ``WholeVideos`` into results, each as soon as its memory is filled."""
 
@@ -40,7 +51,8 @@ class VideoPredictor:
     def __call__(self, batch: dict) -> list[ActionDataSample]:
         """A sample with ``pred_instances`` for each stretch and box source that is now ready."""
         results = []
-        for sample, clip in zip(batch["data_samples"], self._pool(batch), strict=True):
+        clips = pool_batch(self._model, batch)
+        for sample, clip in zip(batch["data_samples"], clips, strict=True):
             video = sample.video_id
             self._samples_left[video] -= 1
             for source, pooled in clip.items():
@@ -55,16 +67,6 @@ class VideoPredictor:
                     for part in scored
                 ]
         return results
-
-    def _pool(self, batch: dict) -> Iterator[PooledClip]:
-        model = self._model
-        if isinstance(model, HITDetector):
-            yield from model.pool(batch["inputs"], batch["data_samples"])
-            return
-        # One at a time, as the stock preprocessor would pad clips to their batch mates' size.
-        for clip, sample in zip(batch["inputs"], batch["data_samples"], strict=True):
-            data = model.data_preprocessor(dict(inputs=[clip], data_samples=[sample]), False)
-            yield from model.roi_head.pool(model.extract_feat(data["inputs"]), [sample])
 
 
 class _VideoLoop:
