@@ -1,0 +1,46 @@
+"""Detected people and their events as rows, for a labelling tool."""
+
+from array import array
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from hit_mmaction.structures.actions import ActionBoxes
+from hit_mmaction.structures.results import Event, FrameResult
+
+
+class TubeCollector:
+    """Keeps each person's box in each frame, in 48 bytes, until the events are known."""
+
+    def __init__(self) -> None:
+        self._values = array("d")
+
+    def add(self, result: FrameResult) -> None:
+        for person in result.persons:
+            self._values.extend([person.track, result.frame, *person.xyxy])
+
+    def tubes(self, video: str, actions: Sequence[str], events: Iterable[Event]) -> ActionBoxes:
+        """A row for each frame of each event, and one of action -1 where a person has none."""
+        table = np.array(self._values).reshape(-1, 6)
+        table = table[np.argsort(table[:, 0], kind="stable")]
+        track, frame = table[:, :2].astype(np.int64).T
+        rows, numbers = [], []
+        idle = np.ones(len(table), bool)
+        for event in events:
+            first, end = track.searchsorted([event.track, event.track + 1])
+            span = frame[first:end].searchsorted([event.first_frame, event.last_frame + 1])
+            rows.append(first + np.arange(*span))
+            numbers.append(actions.index(event.action))
+            idle[rows[-1]] = False
+        rows.append(np.flatnonzero(idle))
+        row = np.concatenate(rows)
+        return ActionBoxes(
+            (video,),
+            tuple(actions),
+            video=np.zeros_like(row),
+            frame=frame[row],
+            track=track[row],
+            xyxy=table[row, 2:],
+            action=np.repeat([*numbers, -1], [len(part) for part in rows]),
+            score=np.ones(len(row)),
+        )

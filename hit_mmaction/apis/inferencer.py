@@ -1,0 +1,138 @@
+"""From any video to who does what, and when."""
+
+import unicodedata
+from dataclasses import replace
+from pathlib import Path
+
+from hit_mmaction import __version__
+from hit_mmaction.apis.detection import Detection
+from hit_mmaction.apis.loading import ActionModel, load_model
+from hit_mmaction.errors import InputError
+from hit_mmaction.files import fingerprint
+from hit_mmaction.perception.entity_files import EntityFiles
+from hit_mmaction.perception.networks import NetworkPerception
+from hit_mmaction.perception.preparation import FILE_NAMES
+from hit_mmaction.perception.settings import ModelFiles, PerceptionSettings
+from hit_mmaction.perception.sources import Perception, StoredPerception
+from hit_mmaction.tubes.events import MIN_DURATION
+from hit_mmaction.video.sources import Source
+from hit_mmaction.visualization.overlay import DEFAULT_THRESHOLD
+
+
+class HITInferencer:
+    """Runs a model on files, frame folders, cameras and streams.
+
+    ::
+
+        inferencer = HITInferencer("model.pth")
+        for frame in inferencer("yard.mp4"):
+            print(frame.time, [(person.track, person.actions) for person in frame.persons])
+
+    Args:
+        model: What ``load_model`` takes, or what it gave.
+        detector: The model that finds people and objects; by default the one of training.
+        pose: Likewise for poses, or ``"none"``.
+        perception: All such settings at once, in place of the model's own.
+        model_files: Your own configs and weights for those two models.
+        entities: Boxes to use instead: a COCO JSON file, or a folder of entity files.
+        keypoints: A COCO JSON file of poses to go with them.
+        device: By default the best there is.
+        live: Use only past memory, and drop frames rather than fall behind. By default that is
+            done for cameras and streams.
+        min_score: One threshold for the events of all actions, in place of the model's own.
+        min_duration: Seconds below which an event is left out.
+        fps: The frame rate of frame folders; by default the model's.
+
+    Attributes:
+        thresholds: The score from which each action counts as happening.
+        identity: Plain values that differ whenever the results could.
+    """
+
+    def __init__(
+        self,
+        model: str | Path | ActionModel,
+        *,
+        detector: str | None = None,
+        pose: str | None = None,
+        perception: PerceptionSettings | None = None,
+        model_files: ModelFiles | None = None,
+        entities: str | Path | None = None,
+        keypoints: str | Path | None = None,
+        device: str | None = None,
+        live: bool | None = None,
+        min_score: float | None = None,
+        min_duration: float = MIN_DURATION,
+        fps: float | None = None,
+    ) -> None:
+        if min_score is not None and not 0 <= min_score <= 1:
+            raise InputError(f"--min-score is {min_score}. Give 0 to 1, such as 0.5.")
+        if not 0 <= min_duration < float("inf"):
+            raise InputError(f"--min-duration is {min_duration}. Give seconds, from 0 up.")
+        if keypoints and not entities:
+            raise InputError("--keypoints needs the boxes that go with them. Add --entities.")
+        self.model = model if isinstance(model, ActionModel) else load_model(model, device=device)
+        self.live, self.min_duration = live, min_duration
+        self._fps = self.model.sampling.fps if fps is None else fps
+        own = self.model.thresholds
+        self.thresholds = {
+            action: own.get(action, DEFAULT_THRESHOLD) if min_score is None else min_score
+            for action in filter(None, self.model.classes)
+        }
+
+        chosen = {
+            name: value for name, value in dict(detector=detector, pose=pose).items() if value
+        }
+        settings = replace(perception or self.model.perception, **chosen)  # type: ignore[arg-type]
+        self._entities: EntityFiles | Perception
+        if entities:
+            if chosen or settings != self.model.perception:
+                raise InputError("--entities takes the place of --detector and --pose. Give one.")
+            files = [*_entity_files(Path(entities), keypoints)]
+            self._entities = EntityFiles(*files)
+        else:
+            model_files = model_files or ModelFiles()
+            self._entities = NetworkPerception(settings, model_files, device)
+            files = [*vars(model_files).values(), Path(settings.detector)]
+        options = (settings, live, self.thresholds, min_duration, self._fps)
+        self.identity = (__version__, self.model.identity, [*map(fingerprint, files)], options)
+
+    def __call__(self, video: Source, *, pictures: bool = False) -> Detection:
+        """Open a video, whose results then come as they are iterated over.
+
+        Args:
+            video: A file, a folder of frames, a camera's number or a stream's URL.
+            pictures: Whether ``Detection.picture`` will be asked for each frame.
+        """
+        perception = self._entities
+        if isinstance(perception, EntityFiles):
+            perception = StoredPerception(perception, _stored_name(video, perception))
+        return Detection(
+            video,
+            self.model,
+            perception,
+            self.thresholds,
+            min_duration=self.min_duration,
+            live=self.live,
+            folder_fps=self._fps,
+            pictures=pictures,
+        )
+
+
+def _entity_files(entities: Path, keypoints: str | Path | None) -> tuple[Path, ...]:
+    if entities.is_dir():
+        if not keypoints and (entities / FILE_NAMES["keypoints"]).exists():
+            keypoints = entities / FILE_NAMES["keypoints"]
+        entities /= FILE_NAMES["detections"]
+    return (entities, Path(keypoints)) if keypoints else (entities,)
+
+
+def _stored_name(video: Source, files: EntityFiles) -> str:
+    """The longest end of a video's path, with or without its suffix, that the files know."""
+    path = Path(unicodedata.normalize("NFC", str(video))).absolute()
+    known = {unicodedata.normalize("NFC", name): name for name in files.videos}
+    for start in range(1, len(path.parts)):
+        end = Path(*path.parts[start:])
+        for name in (end.as_posix(), (end.parent / end.stem).as_posix()):
+            if name in known:
+                return known[name]
+    return path.stem

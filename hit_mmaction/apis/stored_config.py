@@ -1,0 +1,101 @@
+"""A config from inside a checkpoint is a stranger's data: it is parsed and checked, never run."""
+
+import ast
+from collections.abc import Mapping
+from typing import Any
+
+from mmaction.registry import MODELS as ACTION_MODELS
+from mmdet.registry import MODELS as DETECTION_MODELS
+from mmengine import ConfigDict, DefaultScope
+from mmengine.registry import MODELS
+from torch import nn
+
+from hit_mmaction.errors import InputError
+
+_SCOPES = {"mmaction": ACTION_MODELS, "mmdet": DETECTION_MODELS}
+_BLANKED = ("pretrained", "init_cfg", "train_cfg")
+_PATHWAYS = ("slow_pathway", "fast_pathway")  # SlowFast looks their types up in its own table.
+# Among OpenMMLab's other models are some that download or unpickle as they are built.
+_OPENMMLAB = ("mmaction.", "mmdet.", "mmengine.")
+_PLAIN_PARTS = (
+    "mmaction.models.backbones.",
+    "mmaction.models.common.",
+    "mmaction.models.data_preprocessors.",
+    "mmaction.models.roi_heads.bbox_heads.",
+    "mmaction.models.roi_heads.roi_extractors.",
+    "mmaction.models.roi_heads.roi_head",
+    "mmaction.models.roi_heads.shared_heads.acrn_head",
+    "mmdet.models.detectors.fast_rcnn",
+)
+
+
+class _DictCalls(ast.NodeTransformer):
+    """Turns ``dict(a=1)`` into ``{"a": 1}``, and leaves other calls to be refused."""
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        if getattr(node.func, "id", None) != "dict":
+            return node
+        if node.args:
+            return node.args[0]  # MMEngine's form for keys that are not names
+        keys: list[ast.expr | None] = [ast.Constant(item.arg) for item in node.keywords]
+        return ast.Dict(keys, [item.value for item in node.keywords])
+
+
+def parse_settings(text: str, names: tuple[str, ...], source: str) -> dict[str, Any]:
+    """The values of some top-level names in the text that MMEngine stores as ``meta["cfg"]``."""
+    try:
+        return {
+            name: ast.literal_eval(_DictCalls().visit(line.value))
+            for line in ast.parse(text).body
+            if isinstance(line, ast.Assign)
+            and (name := getattr(line.targets[0], "id", "")) in names
+        }
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        raise InputError(
+            f"The config inside {source} is not plain data, and is never run. "
+            "Give its config with --config."
+        ) from None
+
+
+def build_model(config: Mapping[str, Any], source: str) -> Any:
+    """Build a network, without its weights, from registered classes alone. No file is opened."""
+    try:
+        with DefaultScope.overwrite_default_scope("mmaction"):
+            return ACTION_MODELS.build(ConfigDict(_checked(config, "model")))
+    except Exception as error:  # A constructor can fail in any way on a stranger's settings.
+        raise InputError(f"{source} describes no model that can be built: {error}") from error
+
+
+def _checked(value: Any, key: str, parent: str = "") -> Any:
+    if key in _BLANKED:
+        return None
+    if key == "type" and not (parent in _PATHWAYS and value in ("resnet3d", "resnet2d")):
+        _check_type(value)
+    # MMEngine imports a scope by its name, and transformers fetches code for an "owner/name".
+    if (key == "_scope_" and value not in _SCOPES) or (isinstance(value, str) and "/" in value):
+        raise InputError(f"its {key} is {value!r}, and a model may not load anything.")
+    if isinstance(value, Mapping):
+        return {name: _checked(item, name, key) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(_checked(item, "") for item in value)
+    return value
+
+
+def _check_type(name: object) -> None:
+    """``Registry.get`` would import any dotted name, so only the registries' tables are asked."""
+    scope, _, bare = name.rpartition(".") if isinstance(name, str) else ("?", "", "")
+    registries = [registry for own, registry in _SCOPES.items() if scope in ("", own)]
+    for registry in registries:
+        registry.import_from_location()
+    tables = [registry.module_dict for registry in (*registries, MODELS) if registries]
+    if not (classes := [table[bare] for table in tables if bare in table]):
+        raise InputError(
+            f"{name!r} is not a registered model class. "
+            "If it is your own, import its module before you load the model from Python."
+        )
+    for found in classes:
+        module = found.__module__
+        is_plain = module.startswith(_PLAIN_PARTS) or not module.startswith(_OPENMMLAB)
+        if not (is_plain and isinstance(found, type) and issubclass(found, nn.Module)):
+            raise InputError(f"{name} is no part of a detector that runs from its weights alone.")

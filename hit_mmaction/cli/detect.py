@@ -1,0 +1,124 @@
+"""Tell who does what and when in videos, frame folders, a camera or a stream."""
+
+import argparse
+import os
+import sys
+import warnings
+from pathlib import Path
+
+from hit_mmaction.errors import InputError
+from hit_mmaction.perception.arguments import add_perception_arguments, chosen_perception
+from hit_mmaction.tubes.events import MIN_DURATION
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("videos", nargs="+", metavar="VIDEO", help="a file, a folder, a camera's number or a URL")
+    add(
+        "--model",
+        required=True,
+        help="a checkpoint, an exported folder, or the name of an AVA detector of MMAction2's",
+    )
+    add("--out", required=True, type=Path, metavar="DIR", help="gets a folder for each video")
+    add("--device", help="such as cpu or cuda:1 (default: the best there is)")
+    add("--fps", type=float, help="the frame rate of frame folders (default: the model's)")
+    add(
+        "--live",
+        action=argparse.BooleanOptionalAction,
+        help="answer at once, and drop frames to keep up (default: for cameras and streams)",
+    )
+
+    add = parser.add_argument_group("outputs").add_argument
+    add("--min-score", type=float, metavar="SCORE", help="in place of each action's own threshold")
+    add(
+        "--min-duration",
+        type=float,
+        default=MIN_DURATION,
+        metavar="SECONDS",
+        help="leave out shorter events (default: %(default)s)",
+    )
+    add("--details", action="store_true", help="draw skeletons, hands and objects too")
+    add("--no-video", action="store_true", help="write no video")
+    add("--cvat", action="store_true", help="also write XML to correct in CVAT")
+
+    add = parser.add_argument_group("a checkpoint of MMAction2's").add_argument
+    add("--config", help="its config's file or name, if it holds none")
+    add("--label-map", type=Path, metavar="FILE", help="a .pbtxt, if its classes are not AVA's")
+
+    add = parser.add_argument_group("boxes that you already have").add_argument
+    add("--entities", type=Path, metavar="PATH", help="COCO JSON, or a folder of entity files")
+    add("--keypoints", type=Path, metavar="FILE", help="COCO JSON of their poses")
+    add_perception_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from hit_mmaction.apis.output_folder import locked
+
+    videos = _named_videos(args.videos)
+    with locked(args.out):
+        try:
+            problems = _detect(videos, args)
+        except KeyboardInterrupt:
+            print(f"hit: stopped. What was done is in {args.out}.", file=sys.stderr)
+            raise
+    if problems and len(videos) > 1:
+        print(f"hit: {len(problems)} of {len(videos)} videos had a problem:", file=sys.stderr)
+        print(*(f"  {name}" for name in problems), sep="\n", file=sys.stderr)
+    return 1 if problems else 0
+
+
+def _detect(videos: dict[str | Path, str | None], args: argparse.Namespace) -> list[str]:
+    """Do each video, and give the names of those with a problem."""
+    from hit_mmaction.apis.detection import DamagedVideo
+    from hit_mmaction.apis.inferencer import HITInferencer
+    from hit_mmaction.apis.loading import load_model
+    from hit_mmaction.apis.outputs import detect_to_folder
+    from hit_mmaction.video.sources import source_name
+
+    model = load_model(args.model, config=args.config, label_map=args.label_map, device=args.device)
+    settings, files = chosen_perception(args, model.perception)
+    options = ("entities", "keypoints", "device", "live", "min_score", "min_duration", "fps")
+    chosen = {name: getattr(args, name) for name in options}
+    inferencer = HITInferencer(model, perception=settings, model_files=files, **chosen)
+    wanted = dict(draw=not args.no_video, details=args.details, cvat=args.cvat)
+    problems = []
+    warnings.simplefilter("ignore", DamagedVideo)  # It is told below, on reruns too.
+    for number, (video, name) in enumerate(videos.items(), 1):
+        shown = source_name(video)
+        try:
+            folder, summary, reused = detect_to_folder(
+                inferencer, video, args.out, name=name, **wanted
+            )
+        except (InputError, OSError) as error:
+            problem: str | None = f"no results for {shown}: {error}"
+        else:
+            problem, count = summary.incomplete, len(summary.events)
+            notes = [f"{count} event{'s' * (count != 1)}", *["done earlier"] * reused]
+            notes += [f"{summary.dropped_frames} frames dropped"] * bool(summary.dropped_frames)
+            print(f"[{number}/{len(videos)}] {folder}: {', '.join(notes)}", flush=True)
+        if problem:
+            print(f"hit: {problem}", file=sys.stderr)
+            problems.append(shown)
+    return problems
+
+
+def _named_videos(given: list[str]) -> dict[str | Path, str | None]:
+    """Each video once. One found in a folder is named as labels name it: by its path there."""
+    from hit_mmaction.apis.output_folder import is_output
+    from hit_mmaction.video.random_access import list_videos
+
+    videos: dict[str, tuple[str | Path, str | None]] = {}
+    for source in given:
+        for video in list_videos([source]):
+            name = None
+            if isinstance(video, Path) and video != Path(source):
+                if is_output(video):
+                    continue
+                inside = video.relative_to(source)
+                name = (inside if video.is_dir() else inside.with_suffix("")).as_posix()
+            videos.setdefault(os.path.realpath(video), (video, name))
+    if not videos:
+        raise InputError(
+            f"{given[0]} holds only videos that `hit detect` drew. Give the originals."
+        )
+    return dict(videos.values())
