@@ -1,6 +1,7 @@
 """Crops around each person, for a backbone whose cells are too coarse to tell people apart."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class CloseUps:
     def crops(self, scene: Scene) -> np.ndarray:
         """``[P, 4]`` whole-pixel xyxy: the crop from which each person is pooled."""
         persons = scene.persons
-        path = _follow(persons.keyframe, persons.xyxy)
+        path = _follow(np.column_stack([persons.keyframe, persons.xyxy]).astype(float).tobytes())
         heights = persons.xyxy[:, 3] - persons.xyxy[:, 1]
         crops = np.tile([0, 0, *scene.size], (len(persons), 1))
         chosen = np.zeros((0, 4), int)
@@ -53,11 +54,13 @@ class CloseUps:
         return np.concatenate([corner, corner + sides]).astype(int)
 
 
-def _follow(keyframe: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """Number the paths that ``[P, 4]`` boxes form through their sorted keyframes."""
+@lru_cache(2048)  # Training on cached features meets the same boxes in every epoch.
+def _follow(table: bytes) -> np.ndarray:
+    """Number the paths that persons form, given as the bytes of rows of keyframe and xyxy."""
+    keyframe, boxes = np.hsplit(np.frombuffer(table).reshape(-1, 5), [1])
     path = np.zeros(len(boxes), int)
     latest = np.zeros((0, 4), boxes.dtype)
-    for rows in np.split(np.arange(len(boxes)), np.flatnonzero(np.diff(keyframe)) + 1):
+    for rows in np.split(np.arange(len(boxes)), np.flatnonzero(np.diff(keyframe[:, 0])) + 1):
         known, paths = match_boxes(boxes[rows], latest, _SAME_PERSON_IOU)
         new = np.delete(rows, known)
         path[rows[known]], latest[paths] = paths, boxes[rows[known]]

@@ -26,7 +26,7 @@ def align_weights(starts: Tensor, ends: Tensor, length: int, bins: int) -> Tenso
     """RoIAlign along one axis, with half-cell alignment and adaptive sampling.
 
     Args:
-        starts: ``[N]`` in cells, within the map.
+        starts: ``[N]`` in cells. Beyond the map, its edge repeats.
         ends: ``[N]`` likewise.
         length: Cells in the map.
         bins: Outputs for each box.
@@ -36,8 +36,8 @@ def align_weights(starts: Tensor, ends: Tensor, length: int, bins: int) -> Tenso
     """
     device = starts.device
     bin_size = ((ends - starts) / bins)[:, None, None]
-    samples = bin_size.ceil().clamp(min=1)
-    sample = torch.arange(math.ceil((length + 1) / bins), device=device)
+    sample = torch.arange(math.ceil(length / bins), device=device)
+    samples = bin_size.ceil().clamp(1, len(sample))
     places = torch.arange(bins, device=device)[:, None] + (sample + 0.5) / samples
     points = (starts[:, None, None] - 0.5 + places * bin_size).clamp(0, length - 1)
     bilinear = (1 - (points[..., None] - torch.arange(length, device=device)).abs()).clamp(min=0)

@@ -25,7 +25,7 @@ class AFM(nn.Module):
         self.key = small_linear(joint, joint, bias=False)
         self.value = small_linear(joint, joint, bias=False)
         self.norm = nn.LayerNorm(joint)
-        self.out = small_linear(joint, joint, bias=False, std=0)
+        self.out = small_linear(joint, joint, bias=False, zero=True)
         self.dropout = nn.Dropout(dropout)
         self.project = nn.Linear(joint, channels, bias=False)
 

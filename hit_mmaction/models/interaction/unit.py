@@ -24,12 +24,14 @@ class Keys:
     embed: nn.Linear | None = None
 
 
-def small_linear(
-    in_width: int, out_width: int, *, bias: bool = True, std: float = 0.01
-) -> nn.Linear:
-    """A linear map with weights from N(0, std) and a zero bias."""
+def small_linear(in_width: int, out_width: int, *, bias: bool = True, zero: bool = False) -> nn.Linear:
+    """A linear map with a zero bias, and weights from N(0, 0.01) unless they too are ``zero``.
+
+    Below the paper's width of 1024 they grow, to keep its gain: a narrow head would otherwise
+    start with next to nothing of the pose stream in its output.
+    """
     layer = nn.Linear(in_width, out_width, bias=bias)
-    nn.init.normal_(layer.weight, std=std)
+    nn.init.normal_(layer.weight, std=0 if zero else 0.01 * max(1024 / in_width, 1) ** 0.5)
     if bias:
         nn.init.zeros_(layer.bias)
     return layer
@@ -59,7 +61,7 @@ class InteractionUnit(nn.Module):
         # A bias here would add the same to each of a query's logits, and change nothing.
         self.key = small_linear(width, width, bias=False)
         self.value = small_linear(width, width)
-        self.out = small_linear(width, out_width, std=0)
+        self.out = small_linear(width, out_width, zero=True)
         self.shortcut = nn.Identity() if out_width == width else small_linear(width, out_width)
         self.dropout = nn.Dropout(dropout)
         self.attention = nn.Identity()  # A place for hooks to read the [P, R] weights.

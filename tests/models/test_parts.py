@@ -1,0 +1,120 @@
+"""The head's smaller parts, each against a formula or another implementation."""
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+from torchvision.ops import roi_align, sigmoid_focal_loss
+
+from hit_mmaction import AFM, PoseEncoder
+from hit_mmaction.models.batching import Group, batch_groups
+from hit_mmaction.models.classifier import ActionClassifier
+from hit_mmaction.models.close_ups import CloseUps
+from hit_mmaction.models.memory import Entry, MemoryBank, scene_entries
+from hit_mmaction.models.person_sampler import PersonSampler
+from hit_mmaction.models.roi_pooling import pool_rois
+
+
+@given(st.integers(0, 1000), st.integers(2, 24), st.integers(2, 24))
+def test_pooling_equals_mean_then_roi_align_then_max(seed, height, width):
+    torch.manual_seed(seed)
+    slow, fast = torch.randn(5, 4, height, width), torch.randn(2, 16, height, width)
+    corners = (torch.rand(6, 2, 2) * torch.tensor([width, height]) * 16).sort(1).values
+    boxes, windows = corners.flatten(1), torch.tensor([[0, 0.5], [0.25, 0.5], [0.25, 1]])
+    ours = pool_rois([slow, fast], windows, boxes, [4, 0, 2], stride=16)
+    for rows, (start, end) in ((slice(0, 4), (0, 2)), (slice(4, 6), (1, 4))):
+        mean = torch.cat([slow[:, start:end].mean(1), fast[:, 4 * start : 4 * end].mean(1)])
+        expected = roi_align(mean[None], [boxes[rows]], 7, 1 / 16, aligned=True).amax((2, 3))
+        torch.testing.assert_close(ours[rows], expected, atol=1e-4, rtol=1e-4)
+
+
+def test_a_map_of_one_cell_goes_to_every_box():
+    summary, boxes = torch.randn(5, 2, 1, 1), torch.tensor([[0, 0, 9, 9], [90, 50, 220, 200.0]])
+    ours = pool_rois([summary], torch.tensor([[0.0, 1]]), boxes, [2], stride=32)
+    torch.testing.assert_close(ours, summary.mean(1).view(1, 5).expand(2, 5))
+
+
+def test_a_pose_is_the_same_at_any_place_and_size_and_masked_when_absent():
+    torch.manual_seed(0)
+    encoder, keypoints = PoseEncoder(16).eval(), torch.rand(3, 17, 3)
+    boxes = torch.tensor([[0.0, 0, 1, 1]] * 3)
+    keypoints[1, :, 2] = keypoints[2, 5, 2] = 0
+    moved = keypoints * torch.tensor([30, 30, 1]) + torch.tensor([7, 7, 0])
+    moved[2, 5, :2] = 999  # a joint that was not found
+    encoded = encoder(keypoints, boxes)
+    torch.testing.assert_close(encoder(moved, boxes * 30 + 7), encoded, atol=1e-5, rtol=1e-4)
+    assert encoded.any(1).tolist() == [True, False, True]
+
+
+def test_afm_alone_treats_its_persons_as_one_keyframe():
+    torch.manual_seed(0)
+    fusion, (rgb, pose) = AFM(8).eval(), torch.randn(2, 3, 8)
+    torch.nn.init.normal_(fusion.out.weight)
+    torch.testing.assert_close(fusion(rgb, pose), fusion(rgb, pose, torch.ones(3, 3, dtype=bool)))
+    apart = fusion(rgb, pose, torch.eye(3, dtype=bool))
+    torch.testing.assert_close(apart[:1], fusion(rgb[:1], pose[:1]))
+    assert not torch.allclose(apart, fusion(rgb, pose), atol=1e-3)
+
+
+def test_ava_has_a_softmax_over_poses_and_sigmoids_for_the_rest():
+    torch.manual_seed(0)
+    classifier = ActionClassifier(4, 80, softmax_classes=14, no_action=False)
+    logits, pose = torch.randn(5, 80), torch.randint(14, (5,))
+    targets = torch.cat([F.one_hot(pose, 14).bool(), torch.rand(5, 66) > 0.9], 1)
+    losses, entropy = classifier.loss(logits, targets), F.cross_entropy(logits[:, :14], pose, reduction="none")
+    torch.testing.assert_close(losses["loss_softmax"], 1.2 * ((1 - (-entropy).exp()) ** 2 * entropy).mean())
+    sigmoid = sigmoid_focal_loss(logits[:, 14:], targets[:, 14:].float(), alpha=-1, reduction="sum")
+    torch.testing.assert_close(losses["loss_sigmoid"], sigmoid / 5)
+    probabilities = classifier.probabilities(logits)
+    torch.testing.assert_close(probabilities[:, :14].sum(1), torch.ones(5))
+    torch.testing.assert_close(probabilities[:, 14:], logits[:, 14:].sigmoid())
+
+
+@pytest.mark.parametrize("num_classes", [1, 21])
+def test_a_bystander_learns_no_action(num_classes):
+    classifier = ActionClassifier(4, num_classes)
+    logits = torch.zeros(1, num_classes + 1, requires_grad=True)
+    classifier.loss(logits, torch.zeros(1, num_classes, dtype=bool))["loss_softmax"].backward()
+    assert classifier.probabilities(logits - 100 * logits.grad).sum() < 0.01
+
+
+def test_stale_entries_are_scaled_by_the_ratio_of_losses_also_after_a_resume(make):
+    saved, bank = MemoryBank(), MemoryBank()
+    saved.write("video", {at: Entry(torch.ones(at, 12), loss) for at, loss in enumerate([9, 4, 1.0])})
+    saved.latest_loss = 2.0
+    bank.load_state_dict(saved.state_dict())
+    pooled = make.pooled([make.entities(np.random.default_rng(0), 1, 0)])
+    inputs = batch_groups([Group([pooled], bank.read("video", range(9)))], bank)
+    assert inputs.memory_step.tolist() == [1, 2, 2]
+    assert torch.equal(inputs.memory, torch.full((3, 12), 0.5))
+
+
+def test_a_step_remembers_its_most_confident_persons(make):
+    found = make.entities(np.random.default_rng(0), 7, 0)
+    found.persons[:, 4] = [0.6, 0.99, 0.7, 0.95, 0.9, 0.8, 0.85]
+    pooled = make.pooled([found])
+    best = pooled.rows(pooled.person_rows[[1, 3, 4, 6, 5]])
+    assert torch.equal(scene_entries(pooled, 5)[0].features, best)
+
+
+def test_training_keeps_actors_before_bystanders(make):
+    pooled = make.pooled([make.entities(np.random.default_rng(0), 30, 2)] * 6)
+    pooled.scene.persons.targets[np.arange(180) % 30 >= 4] = False
+    persons = PersonSampler(max_keyframes=2).thin(pooled).scene.persons
+    assert (len(persons), len(set(persons.keyframe)), persons.targets.sum()) == (20, 2, 8)
+
+
+def test_each_person_gets_one_close_up_that_holds_their_path(make):
+    frames = [make.entities(np.random.default_rng(0), 2, 0) for _ in range(5)]
+    for at, found in enumerate(frames):
+        found.persons[:, :4] = np.array([[2, 5, 12, 25], [70, 30, 80, 60]]) + [at, 0, at, 0]
+    scene = make.scene(frames)
+    crops, boxes = CloseUps().crops(scene), scene.persons.xyxy
+    assert len(np.unique(crops[0::2], axis=0)) == len(np.unique(crops[1::2], axis=0)) == 1
+    assert (crops[:, :2] <= boxes[:, :2]).all()
+    assert (crops[:, 2:] >= boxes[:, 2:]).all()
+    assert crops[0, 2] < crops[1, 0]
+    # Past the limit, the smaller person is seen in the whole frame.
+    assert CloseUps(max_count=1).crops(scene)[:2].tolist() == [[0, 0, 96, 64], crops[1].tolist()]
