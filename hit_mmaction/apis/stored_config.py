@@ -62,12 +62,13 @@ def build_model(config: Mapping[str, Any], source: str) -> Any:
     """Build a network, without its weights, from registered classes alone. No file is opened."""
     try:
         with DefaultScope.overwrite_default_scope("mmaction"):
-            return ACTION_MODELS.build(ConfigDict(_checked(config, "model")))
+            return ACTION_MODELS.build(ConfigDict(checked_settings(config, "model")))
     except Exception as error:  # A constructor can fail in any way on a stranger's settings.
         raise InputError(f"{source} describes no model that can be built: {error}") from error
 
 
-def _checked(value: Any, key: str, parent: str = "") -> Any:
+def checked_settings(value: Any, key: str, parent: str = "") -> Any:
+    """The settings under a key, without weights to fetch. What could run code is refused."""
     if key in _BLANKED:
         return None
     if key == "type" and not (parent in _PATHWAYS and value in ("resnet3d", "resnet2d")):
@@ -76,9 +77,9 @@ def _checked(value: Any, key: str, parent: str = "") -> Any:
     if (key == "_scope_" and value not in _SCOPES) or (isinstance(value, str) and "/" in value):
         raise InputError(f"its {key} is {value!r}, and a model may not load anything.")
     if isinstance(value, Mapping):
-        return {name: _checked(item, name, key) for name, item in value.items()}
+        return {name: checked_settings(item, name, key) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return type(value)(_checked(item, "") for item in value)
+        return type(value)(checked_settings(item, "") for item in value)
     return value
 
 

@@ -1,6 +1,5 @@
 """What a checkpoint says about its model, as plain data, so that it needs no config beside it."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,8 +9,6 @@ from hit_mmaction.errors import InputError
 
 VERSION = 1
 META_KEY = "hit"
-# MMEngine would import any other dotted name, and call it.
-_REGISTERED_NAME = re.compile(r"((mmaction|mmdet|mmengine)\.)?[A-Za-z]\w*")
 
 
 class ModelCard(BaseModel):
@@ -49,20 +46,3 @@ class ModelCard(BaseModel):
             f"{source} has version {stored['version']}, and this release reads up to {VERSION}. "
             "Upgrade hit-mmaction."
         )
-
-    def require_plain(self, source: str) -> None:
-        """Refuse settings that are more than data, before a model is built from them."""
-        pending: list[Any] = [self.model, self.sampling, self.entities]
-        while pending:
-            value = pending.pop()
-            if isinstance(value, dict):
-                if not _REGISTERED_NAME.fullmatch(name := str(value.get("type", "Plain"))):
-                    raise InputError(
-                        f"{source} names the code {name!r}, which a checkpoint may not run. "
-                        "Use it through the config that it was trained with."
-                    )
-                pending += [*value, *value.values()]
-            elif isinstance(value, list | tuple):
-                pending += value
-            elif not isinstance(value, str | int | float | None):
-                raise InputError(f"{source} has a damaged model card. Use another copy.")
