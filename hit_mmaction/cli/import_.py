@@ -63,13 +63,16 @@ def run(args: argparse.Namespace) -> int:
     from hit_mmaction.datasets.importing.checks import describe_problems
     from hit_mmaction.datasets.importing.config_file import CONFIG_NAME, write_config
     from hit_mmaction.datasets.importing.importer import import_labels
-    from hit_mmaction.datasets.importing.start import Start
     from hit_mmaction.datasets.importing.summary import summarize
 
     options = ImportOptions(
         **{item.name: getattr(args, item.name) for item in fields(ImportOptions)}
     )
-    start = Start.read(args.start) if args.start else None
+    start = None
+    if args.start:
+        from hit_mmaction.apis.fine_tuning import read_start
+
+        start = read_start(args.start)
     labels, problems = import_labels(args.labels, args.videos, args.out, options)
     problems += write_config(args.out, labels, args.recipe, start)
     print(*filter(None, [summarize(labels), describe_problems(problems)]), sep="\n\n")

@@ -31,7 +31,8 @@ def check_dataset(stored: StoredDataset) -> list[Problem]:
         try:
             probe(path)
         except (InputError, OSError) as error:
-            problems.append(Problem(None, str(error)))
+            cause = str(error).replace(str(path), "it", 1)
+            problems.append(Problem(Place(str(path)), cause))
     return problems + check_labels(labels, stored.places) + check_split(labels, paths)
 
 
@@ -42,11 +43,17 @@ def check_labels(labels: Labels, places: RowPlaces | None = None) -> list[Proble
 
 def check_split(labels: Labels, video_paths: Mapping[str, Path]) -> list[Problem]:
     """Videos on two sides, and classes that a side lacks."""
-    problems = list(_check_sides(labels.subsets, video_paths))
-    shown = actions_by_video(labels.boxes)
+    return [*check_sides(labels.subsets, video_paths), *check_classes(labels)]
+
+
+def check_classes(labels: Labels) -> list[Problem]:
+    """Classes that the subsets "train" or "test" lack. One with no name is not scored."""
+    problems = []
+    shown, names = actions_by_video(labels.boxes), labels.boxes.action_names
     for subset, purpose in (("train", "learnt"), ("test", "scored")):
         found = {action for name in labels.subsets.get(subset, ()) for action in shown[name]}
-        if absent := [name for n, name in enumerate(labels.boxes.action_names) if n not in found]:
+        absent = [name for action, name in enumerate(names) if name and action not in found]
+        if absent and subset in labels.subsets:
             message = (
                 f"no {subset} video shows {quoted(absent, 20)}, which cannot be {purpose}. "
                 "Label each action in two videos at least, and put it on both sides."
@@ -146,9 +153,10 @@ def _check_action_names(boxes: ActionBoxes, places: RowPlaces | None) -> Iterato
             yield Problem(place, message)
 
 
-def _check_sides(
+def check_sides(
     subsets: Mapping[str, tuple[str, ...]], video_paths: Mapping[str, Path]
 ) -> Iterator[Problem]:
+    """Videos, or copies of them, that are in two subsets."""
     sides: dict[str, str] = {}
     by_size: dict[int, list[str]] = defaultdict(list)
     for subset, names in subsets.items():

@@ -126,11 +126,9 @@ def _has_several_actions(boxes: ActionBoxes) -> bool:
 
 
 def _card_settings(card: ModelCard) -> dict[str, str]:
-    # The checkpoint fills the backbone, so its first weights need not be fetched.
-    model = {name: value for name, value in card.model.items() if name != "init_cfg"}
-    model["roi_head"] = {"classifier": {}, **model["roi_head"]}
-    settings = dict(sampling=card.sampling, entities=card.entities)
-    settings["model"] = {"_delete_": True, **model}
+    head = {"classifier": {}, **card.model["roi_head"]}
+    model = {"_delete_": True, **card.model, "roi_head": head}
+    settings = dict(sampling=card.sampling, entities=card.entities, model=model)
     return {name: _literal(value) for name, value in settings.items()}
 
 

@@ -21,17 +21,6 @@ class Start:
     card: ModelCard
     weights: dict[str, Any]
 
-    @classmethod
-    def read(cls, source: str) -> "Start":
-        from hit_mmaction.models.checkpoint_file import read_checkpoint
-
-        checkpoint = read_checkpoint(source)
-        card = ModelCard.of(checkpoint, source)
-        if card is None or "state_dict" not in checkpoint or "roi_head" not in card.model:
-            raise InputError(f"{source} is not a trained HIT model. Give a run's model.pth.")
-        card.require_plain(source)
-        return cls(card, checkpoint["state_dict"])
-
 
 def keep_start(folder: Path, start: Start | None) -> None:
     """Copy it, since the folder may move and training may replace the original. None forgets."""

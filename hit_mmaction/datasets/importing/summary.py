@@ -9,8 +9,11 @@ from hit_mmaction.datasets.importing.split import actions_by_video
 from hit_mmaction.structures.actions import Labels
 
 
-def summarize(labels: Labels) -> str:
-    """Totals, and a table of each class's boxes and of its videos in each subset."""
+def summarize(labels: Labels, more: pd.DataFrame | None = None) -> str:
+    """Totals, and a table of each class's boxes and of its videos in each subset.
+
+    ``more`` holds further columns, by class name.
+    """
     boxes, videos = labels.boxes, labels.videos.values()
     frames = sum(video.num_frames for video in videos)
     labelled = sum(
@@ -26,7 +29,8 @@ def summarize(labels: Labels) -> str:
         table[f"{subset} videos"] = [counts[action] for action in classes]
     split = ", ".join(f"{len(names)} {subset}" for subset, names in labels.subsets.items())
     with pd.option_context("display.unicode.east_asian_width", True):
-        by_class = pd.DataFrame(table, list(boxes.action_names)).to_string()
+        rows = pd.DataFrame(table, list(boxes.action_names))
+        by_class = (rows if more is None else rows.join(more)).to_string(na_rep="")
     return (
         f"Videos: {len(videos)} ({split})\n"
         f"Frames: {labelled:,} labelled of {frames:,}; {labelled - occupied:,} of them empty\n"

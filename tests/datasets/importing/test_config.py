@@ -84,7 +84,7 @@ def test_fine_tuning_takes_the_cards_model(hit_import, tmp_path, capsys):
     import torch
 
     head = dict(num_classes=80, classifier=dict(softmax_classes=14, no_action=False))
-    model = dict(frozen=True, backbone=dict(type="Mine", kernel=(1, 7)), roi_head=head)
+    model = dict(frozen=True, backbone=dict(type="ColourBackbone", kernel=(1, 7)), roi_head=head)
     card = dict(version=1, model=model, classes=["a"], sampling=dict(fps=15), entities={})
     card["perception"] = dict(detector="paper")
     torch.save(dict(meta=dict(hit=card), state_dict=dict(w=torch.ones(1))), "old.pth")
@@ -101,7 +101,7 @@ def test_fine_tuning_takes_the_cards_model(hit_import, tmp_path, capsys):
     model["backbone"]["type"] = "builtins.print"
     torch.save(dict(meta=dict(hit=card), state_dict={}), "other.pth")
     assert hit_import(CSV, "--from", "other.pth") == 1
-    assert "may not run" in capsys.readouterr().err
+    assert "not a registered model class" in capsys.readouterr().err
     torch.save(dict(w=torch.ones(1)), "other.pth")
     assert hit_import(CSV, "--from", "other.pth") == 1
     assert "not a trained HIT model" in capsys.readouterr().err

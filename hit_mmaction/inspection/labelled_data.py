@@ -1,0 +1,113 @@
+"""Labels with their videos and entity files, opened without stopping at the first fault."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from hit_mmaction.datasets.benchmark_folder import benchmark_video, label_pickles
+from hit_mmaction.datasets.formats.dataset_file import FILE_NAME, open_dataset
+from hit_mmaction.datasets.formats.places import Place, Problem, Severity
+from hit_mmaction.datasets.formats.tube_pickle import read_tube_pickle
+from hit_mmaction.datasets.importing.checks import check_dataset, check_labels, check_split
+from hit_mmaction.datasets.scenes import EntityRules
+from hit_mmaction.errors import InputError
+from hit_mmaction.perception.entity_files import EntityFiles
+from hit_mmaction.perception.preparation import FILE_NAMES
+from hit_mmaction.structures.actions import LabelledVideo, Labels
+from hit_mmaction.structures.entities import FrameEntities
+from hit_mmaction.video.folder import DEFAULT_FPS
+from hit_mmaction.video.random_access import probe
+
+_REPEATED_SECONDS = 1.0  # Reading repeats the last frame for about this long.
+
+
+@dataclass
+class LabelledData:
+    """One label file, and what belongs to it.
+
+    Attributes:
+        labels: What it holds.
+        paths: The videos that can be read.
+        problems: Those of the labels and videos.
+        detections: The entity file of persons and objects.
+        keypoints: That of poses, if they are used.
+        rules: Which entities the model sees.
+    """
+
+    labels: Labels
+    paths: dict[str, Path]
+    problems: list[Problem]
+    detections: Path
+    keypoints: Path | None
+    rules: EntityRules = field(default_factory=EntityRules)
+
+    def frames(self, video: str, numbers: np.ndarray) -> np.ndarray:
+        """Indices into the video of the frames that the labels call so."""
+        return numbers
+
+    def times(self, video: str) -> np.ndarray:
+        """Seconds of all the frames that the labels take a video to have."""
+        labelled = self.labels.videos[video]
+        regular = np.arange(labelled.num_frames) / DEFAULT_FPS
+        return regular if labelled.times is None else labelled.times
+
+    def entities(self, files: EntityFiles, video: str, number: int) -> FrameEntities:
+        return files.frame(video, number)
+
+
+def open_folder(folder: Path) -> LabelledData:
+    """An imported data set, or a benchmark with a ``*GT.pkl`` file."""
+    if (folder / FILE_NAME).is_file():
+        return open_imported(folder / FILE_NAME, folder)
+    if pickles := label_pickles(folder):
+        return open_benchmark(pickles[0], folder)
+    raise InputError(
+        f"{folder} holds neither {FILE_NAME} nor a *GT.pkl file. "
+        "Give a folder that `hit import` made, a benchmark's folder, or a config."
+    )
+
+
+def open_imported(file: Path, root: Path) -> LabelledData:
+    stored = open_dataset(file)
+    problems = check_dataset(stored)
+    # A video's own faults are placed at its path.
+    faulty = {problem.place.file for problem in problems if problem.place}
+    paths = {name: path for name, path in stored.video_paths.items() if str(path) not in faulty}
+    return LabelledData(stored.labels, paths, problems, *_entity_paths(root))
+
+
+def open_benchmark(file: Path, root: Path, split: int = 1) -> LabelledData:
+    labels = read_tube_pickle(file, split)
+    paths, problems = {}, []
+    for name, video in labels.videos.items():
+        path = benchmark_video(root, name)
+        try:
+            problems += _compare(path, video)
+        except (InputError, OSError) as error:
+            problems.append(Problem(None, str(error)))
+        else:
+            paths[name] = path
+    problems += placed(check_labels(labels) + check_split(labels, paths), file)
+    return LabelledData(labels, paths, problems, *_entity_paths(root))
+
+
+def placed(problems: list[Problem], file: str | Path) -> list[Problem]:
+    """The problems of a label file whose rows have no lines."""
+    return [problem._replace(place=Place(str(file))) for problem in problems]
+
+
+def _compare(path: Path, labelled: LabelledVideo) -> list[Problem]:
+    size, times = probe(path)
+    lacking = labelled.num_frames - len(times)
+    lengths = f"has {len(times)} frames, and its labels {labelled.num_frames}."
+    if lacking > _REPEATED_SECONDS * DEFAULT_FPS:
+        raise InputError(f"{path} {lengths} Is it cut short, or at another frame rate?")
+    messages = [f"it {lengths} Its last frame stands in for the rest."] * (lacking > 0)
+    if size != labelled.size:
+        messages.append(f"it is {size} pixels, and its labels {labelled.size}. They are scaled.")
+    return [Problem(Place(str(path)), message, Severity.WARNING) for message in messages]
+
+
+def _entity_paths(root: Path) -> tuple[Path, Path]:
+    return root / FILE_NAMES["detections"], root / FILE_NAMES["keypoints"]
