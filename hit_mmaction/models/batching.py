@@ -48,7 +48,7 @@ class HeadInputs(NamedTuple):
         """What each person may attend to, by kind."""
         keyframe = self.person_keyframe[:, None]
         offsets = self.memory_step - self.person_step[:, None]  # [P, R]
-        in_reach = (offsets >= -reach) & (offsets <= (0 if past_only else reach))
+        in_reach = (offsets >= -reach) & (offsets <= reach * (1 - past_only))
         return {
             "person": Keys(self.persons, keyframe == self.person_keyframe),
             "object": Keys(self.objects, keyframe == self.object_keyframe),
