@@ -93,14 +93,14 @@ class Detection:
         return results
 
     def _results(self) -> Generator[FrameResult, None, None]:
-        start = time.monotonic()
+        self._start = time.monotonic()
         depth = _LIVE_BACKLOG if self.live else _READ_AHEAD
-        with self.reader, ReadAhead(self._read(start), depth, drop=self.live) as ahead:
+        with self.reader, ReadAhead(self._read(), depth, drop=self.live) as ahead:
             perceived = perceive(self._counted(ahead), self._perception, live=self.live)
             stretches = self._cutter.cut(perceived)
             for result in frame_results(stretches, self._model, self._cutter.view, live=self.live):
                 self.events += self._finder.add(result)
-                self.dropped, self.lag = ahead.dropped, time.monotonic() - start - result.time
+                self.dropped, self.lag = ahead.dropped, time.monotonic() - self._start - result.time
                 yield result
         self.events += self._finder.finish()
         self.events.sort(key=lambda event: (event.start, event.track))
@@ -124,10 +124,12 @@ class Detection:
                 return frame.rgb()
         raise InputError(f"{self.reader.name} changed while it was being read. Run it again.")
 
-    def _read(self, start: float) -> Iterator[Frame]:
+    def _read(self) -> Iterator[Frame]:
         for frame in self.reader:
-            if self.live and not self.reader.is_live:  # A file plays at its own speed.
-                self._stop.wait(start + frame.time - time.monotonic())
+            if self.reader.is_live:  # It began before we did, and its first frames come at once.
+                self._start = min(self._start, time.monotonic() - frame.time)
+            elif self.live:  # A file plays at its own speed.
+                self._stop.wait(self._start + frame.time - time.monotonic())
             if frame.index and self._stop.is_set():
                 self.stopped = True
                 return

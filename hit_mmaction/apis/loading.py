@@ -75,6 +75,11 @@ def load_model(
     if path.is_dir():
         from hit_mmaction.models.exported import load_exported
 
+        if config or label_map or device not in (None, "cpu"):
+            raise InputError(
+                f"{name} is an export, which describes itself and runs on the CPU. "
+                "Leave out --config, --label-map and --device."
+            )
         model = _described(*load_exported(path), name)
     else:
         model = _from_checkpoint(name, config, label_map)

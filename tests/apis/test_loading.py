@@ -43,7 +43,7 @@ def changed(checkpoint, tmp_path, change):
 )
 def test_a_stored_config_imports_and_fetches_nothing(checkpoint, tmp_path, backbone):
     path = changed(checkpoint, tmp_path, lambda card, _: card["model"].update(backbone=backbone))
-    with pytest.raises(InputError, match="not a registered|may not load|no part of"):
+    with pytest.raises(InputError, match=r"not a registered|may not load|no part of"):
         load_model(path)
     assert "this" not in sys.modules
 
