@@ -1,0 +1,40 @@
+"""Write a trained model as ONNX graphs, checked against torch, which `hit detect` can run."""
+
+import argparse
+from pathlib import Path
+
+from hit_mmaction.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("checkpoint", metavar="CHECKPOINT", help="a model.pth from training")
+    parser.add_argument("out", metavar="OUT", type=Path, help="the folder to write")
+    videos: dict = dict(metavar="VIDEO", type=Path, nargs="+", default=[])
+    parser.add_argument("--check", **videos, help="compare with torch on these, not on noise")
+    parser.add_argument(
+        "--int8", **videos, help="also quantise the backbone, calibrated on these: less exact"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from hit_mmaction.apis.loading import load_model
+    from hit_mmaction.models.checkpoint_file import read_checkpoint
+    from hit_mmaction.models.detector import HITDetector
+    from hit_mmaction.models.exporting import export
+    from hit_mmaction.models.model_card import ModelCard
+
+    card = ModelCard.of(read_checkpoint(args.checkpoint), args.checkpoint)
+    network = card and load_model(args.checkpoint, device="cpu").network
+    if card is None or not isinstance(network, HITDetector):
+        raise InputError(
+            f"{args.checkpoint} is no HITDetector with a model card. "
+            "Give a checkpoint from training one of HIT's configs."
+        )
+    results = export(network, card, args.out, check=args.check, int8=args.int8)
+    source = ", ".join(map(str, args.check or args.int8[:1])) or "noise (see --check)"
+    print(f"Largest differences from torch in float32, on {source}:")
+    print(f"{'':10}{'RoI features':>14}{'their cosine':>14}{'head alone':>14}{'scores':>14}")
+    for name, (features, cosine, head, scores) in results.items():
+        print(f"{name:10}{features:14.1e}{cosine:14.6f}{head:14.1e}{scores:14.1e}")
+    print(f"Wrote {args.out}. On this CPU, `hit detect --model {args.out}` runs it in {name}.")
+    return 0

@@ -1,0 +1,82 @@
+"""Running an ONNX or OpenVINO file on the CPU, from tensors to tensors."""
+
+import os
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hit_mmaction.errors import InputError
+from hit_mmaction.runtime.libraries import import_openvino
+
+_PRECISIONS = {torch.float32: "f32", torch.bfloat16: "bf16"}
+# The orders of axes that put a clip's channels last, and back.
+_LAST, _FIRST = [0, 2, 3, 4, 1], [0, 4, 1, 2, 3]
+
+
+class Graph:
+    """One compilation serves every shape that the file allows. Integers must fit in 32 bits.
+
+    Args:
+        path: An ``.onnx`` file, or OpenVINO's ``.xml``.
+        dtype: What to compute in. Outputs are float32 either way.
+    """
+
+    def __init__(self, path: Path, dtype: torch.dtype = torch.float32) -> None:
+        openvino = import_openvino()
+        self._path, self._dtype = path, dtype
+        self._core, self._lock, self._process = openvino.Core(), threading.Lock(), os.getpid()
+        try:
+            self._model = _channels_last(self._core.read_model(path))
+            self._compile()
+        except RuntimeError as error:
+            raise InputError(f"{path} is no graph that OpenVINO can run. Export again.") from error
+
+    @property
+    def usable(self) -> bool:
+        """False in a forked process, which lacks the threads that OpenVINO would wait for."""
+        return os.getpid() == self._process
+
+    def __call__(self, inputs: Mapping[str, Tensor]) -> tuple[Tensor, ...]:
+        """Run on inputs by name. The graph need not use them all."""
+        if not self.usable:
+            raise InputError(f"{self._path} was loaded before this process forked. Load it again.")
+        with self._lock:
+            if self._threads != torch.get_num_threads():
+                self._compile()
+            arrays = [
+                _turned(inputs[port.any_name], _LAST).detach().contiguous().numpy()
+                for port in self._model.inputs
+            ]
+            outputs = self._request.infer(arrays, share_inputs=True).to_tuple()
+        return tuple(_turned(torch.from_numpy(array), _FIRST) for array in outputs)
+
+    def _compile(self) -> None:
+        self._threads = torch.get_num_threads()
+        settings = dict(
+            INFERENCE_NUM_THREADS=self._threads,
+            INFERENCE_PRECISION_HINT=_PRECISIONS[self._dtype],
+            # Two pinned graphs, or two jobs, would queue for the same cores.
+            ENABLE_CPU_PINNING=False,
+        )
+        compiled = self._core.compile_model(self._model, "CPU", settings)
+        self._request = compiled.create_infer_request()
+
+
+def _turned(tensor: Tensor, order: list[int]) -> Tensor:
+    return tensor.permute(order) if tensor.ndim == len(order) else tensor
+
+
+def _channels_last(model: Any) -> Any:
+    """Clips come, are convolved and are pooled with channels last, so none need be reordered."""
+    steps = import_openvino().preprocess.PrePostProcessor(model)
+    for index, port in enumerate(model.inputs):
+        if port.partial_shape.rank == len(_FIRST):
+            steps.input(index).preprocess().convert_layout(_FIRST)
+    for index, port in enumerate(model.outputs):
+        if port.partial_shape.rank == len(_LAST):
+            steps.output(index).postprocess().convert_layout(_LAST)
+    return steps.build()
