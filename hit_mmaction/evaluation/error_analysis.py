@@ -107,7 +107,7 @@ class ErrorAnalysis:
     def confusion(self) -> np.ndarray:
         """``[classes, classes + 1]`` truths by their class and by the best-scored one on their box.
 
-        The last column is for no box. A person's other true actions are passed over.
+        The last column is for no scored box. A person's other true actions are passed over.
         """
         pairs = self._on_person
         pairs = pairs.take(~self._correct[pairs.first] | (self.target[pairs.first] == pairs.second))
@@ -121,7 +121,7 @@ class ErrorAnalysis:
         return matrix
 
     def worst(self, kind: Kind) -> np.ndarray:
-        """Each video's worst mistake of a kind, worst first.
+        """Each video's worst mistake of a kind, worst first, but each pair of classes in turn.
 
         These are the best-scored rows of ``found``, leaving out any that its truth's correct one
         outranks. Missed persons are rows of ``truth``, from the videos with most of them.
@@ -132,7 +132,10 @@ class ErrorAnalysis:
             return rows[[group[len(group) // 2] for group in groups]]
         rows = np.flatnonzero(self.kind == kind)
         rows = rows[(self.target[rows] == NO_TRUTH) | (rows < self.taker[self.target[rows]])]
-        return np.sort(rows[first_rows(self.found.video[rows])])
+        rows = np.sort(rows[first_rows(self.found.video[rows])])
+        labelled = np.append(self.truth.action, NO_TRUTH)[self.target[rows]]
+        repeats = pd.Series(rows).groupby([self.found.action[rows], labelled]).cumcount()
+        return rows[np.argsort(repeats.to_numpy(), kind="stable")]
 
     def _is_mistimed(self) -> np.ndarray:
         found, truth = self.found, self.truth

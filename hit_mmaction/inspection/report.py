@@ -70,7 +70,7 @@ def write_report(path: Path, run: Run, other: Run | None, person: Person | None)
                 raise
             notes.append(f"Attention is not shown. {error}")
     names = ["/".join(each.folder.resolve().parts[-2:]) for each in runs]
-    charts = _charts(runs)
+    charts = _charts(runs, test["protocol"] if test else "act")
     write_page(
         path, "report.html", title=names[0], names=names, notes=notes, charts=charts, test=test
     )
@@ -118,8 +118,9 @@ def _figures(scored: Scored, compared: Scored | None) -> dict[str, Any]:
     )
 
 
-def _charts(runs: list[Run]) -> dict[str, Any]:
-    logged = sorted(name for name in runs[0].curves if name.endswith(FRAME_MAP))
+def _charts(runs: list[Run], preferred: str) -> dict[str, Any]:
+    logged = [name for name in runs[0].curves if name.endswith(FRAME_MAP)]
+    logged.sort(key=lambda name: (preferred not in name, name))
     titles = {"loss": "Training loss", "lr": "Learning rate"}
     for name in logged[:1]:
         boxes, protocol, _ = name.split("/")
