@@ -30,7 +30,7 @@ class SampleClips:
         detector: It normalises them, and may look at close-ups.
         sampling: The model's.
         videos: The clips are spread evenly over these. With none, they are noise of two sizes.
-        count: How many. Every second one serves a longer stretch than a single keyframe.
+        count: How many. Every second one is longer, where the model takes any length.
     """
 
     detector: HITDetector
@@ -75,8 +75,7 @@ class SampleClips:
 def sample_boxes(count: int, width: int, height: int) -> Tensor:
     """``[count, 4]`` xyxy boxes of all sizes within a frame, the same each time."""
     corners = torch.rand(count, 2, 2, generator=torch.Generator().manual_seed(0)) / 2
-    corners[:, 1] += corners[:, 0].clamp(min=0.1)
-    corners[:, 1] = torch.maximum(corners[:, 1], corners[:, 0] + 0.1)
+    corners[:, 1] = corners[:, 0] + corners[:, 1].clamp(min=0.1)
     return (corners * torch.tensor([width, height])).flatten(1)
 
 

@@ -14,7 +14,7 @@ from hit_mmaction.models.batching import HeadInputs
 from hit_mmaction.models.detector import HITDetector
 from hit_mmaction.models.model_card import META_KEY, ModelCard
 from hit_mmaction.models.roi_head import HITRoIHead
-from hit_mmaction.runtime.graph import Graph
+from hit_mmaction.runtime.graph import Graph, join_items
 from hit_mmaction.runtime.precision import fast_dtype
 
 VERSION = 1
@@ -48,10 +48,7 @@ class GraphBackbone(nn.Module):
         self._graph = Graph(path, dtype)
 
     def forward(self, clips: Tensor) -> tuple[Tensor, ...]:
-        outputs = [self._graph({CLIPS: clip}) for clip in clips.split(1)]
-        if len(outputs) == 1:
-            return outputs[0]
-        return tuple(torch.cat(pathway) for pathway in zip(*outputs, strict=True))
+        return join_items([self._graph({CLIPS: clip}) for clip in clips.split(1)])
 
 
 class GraphHead(HITRoIHead):

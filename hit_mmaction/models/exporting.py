@@ -19,13 +19,13 @@ from hit_mmaction.models.model_card import ModelCard
 from hit_mmaction.models.roi_head import HITRoIHead
 from hit_mmaction.runtime.accelerate import fold_norms
 from hit_mmaction.runtime.conversion import write_onnx
+from hit_mmaction.runtime.graph import TOLERANCE
 from hit_mmaction.runtime.libraries import import_nncf
 from hit_mmaction.runtime.precision import fast_dtype
 from hit_mmaction.runtime.quantisation import write_int8
 from hit_mmaction.video.reader import VideoReader
 from hit_mmaction.video.sampling import Sampling
 
-_TOLERANCE = 1e-3  # In float32, where rounding alone gives about a hundredth of this.
 _FILES = {
     exported.CARD,
     exported.BACKBONE,
@@ -126,7 +126,7 @@ def _check(
         plain = compare(fast=False)
     except RuntimeError as error:
         raise InputError("This model's graphs cannot be run. Use its checkpoint.") from error
-    if not (plain.features <= _TOLERANCE and plain.head <= _TOLERANCE):
+    if not (plain.features <= TOLERANCE and plain.head <= TOLERANCE):
         raise InputError(
             f"This model's graphs differ from torch, by {plain.features:.1e} in the backbone and "
             f"{plain.head:.1e} in the head, so nothing was written. Use its checkpoint."

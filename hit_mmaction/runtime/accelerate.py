@@ -2,14 +2,16 @@
 
 import copy
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
+from hit_mmaction.runtime.handover import Handover
 from hit_mmaction.runtime.precision import fast_dtype
 
-Network = Callable[..., tuple[Tensor, ...]]
+Network = Callable[[Tensor], Any]
 
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
@@ -30,21 +32,23 @@ def fold_norms(network: nn.Module) -> None:
 
 
 def accelerate(network: nn.Module) -> Network:
-    """Fold norms, and choose the memory layout and precision that suit the network's device.
+    """Fold norms, and choose the layout, precision and runtime that suit the network's device.
 
-    The result holds its own copy of the weights. It takes float tensors on that device, and its
+    The result holds its own copy of the weights. It takes one float batch on that device, and its
     outputs are in ``fast_dtype``.
     """
     network = copy.deepcopy(network)
     network.eval()
-    dtype = fast_dtype(next(network.parameters()).device)
+    device = next(network.parameters()).device
+    dtype = fast_dtype(device)
     fold_norms(network)
     network.requires_grad_(False).to(dtype)
     for weight in network.parameters():
         weight.data = channels_last(weight.data)
 
     @torch.no_grad()
-    def run(*inputs: Tensor) -> tuple[Tensor, ...]:
-        return network(*(channels_last(tensor.to(dtype)) for tensor in inputs))
+    def run(batch: Tensor) -> Any:
+        return network(channels_last(batch.to(dtype)))
 
-    return run
+    # In bfloat16 the two runtimes round differently, so scores would show when the move was made.
+    return Handover(network, run) if (device.type, dtype) == ("cpu", torch.float32) else run

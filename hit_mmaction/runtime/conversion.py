@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from pickle import PicklingError
 
 import torch
 from torch import Tensor, nn
@@ -45,8 +46,9 @@ def write_onnx(
         with warnings.catch_warnings(), torch.no_grad():
             warnings.simplefilter("ignore")
             traced = torch.export.export(network, tensors, dynamic_shapes=shapes)
+            # Its optimiser must stay on: without it, a Conv3d with no bias comes out malformed.
             program = torch.onnx.export(
-                traced, input_names=[*examples], opset_version=_OPSET, optimize=False, verbose=False
+                traced, input_names=[*examples], opset_version=_OPSET, verbose=False
             )
     except Exception as error:  # Tracing runs the network's own code, which can fail in any way.
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
@@ -69,7 +71,10 @@ def write_onnx(
 def write_onnx_apart(*arguments: object) -> None:
     """``write_onnx`` in a process of its own, since tracing patches torch for every thread."""
     message = io.BytesIO()
-    torch.save(arguments, message)
+    try:
+        torch.save(arguments, message)
+    except (PicklingError, AttributeError, TypeError) as error:
+        raise InputError(f"The network cannot be passed to another process: {error}") from error
     program = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as own; own._serve()"
     done = subprocess.run(
         [sys.executable, "-c", program, *sys.path], input=message.getvalue(), capture_output=True

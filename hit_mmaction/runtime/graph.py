@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,9 @@ from torch import Tensor
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.runtime.libraries import import_openvino
+
+# How far a float32 graph may be from torch, over the largest output. Rounding gives DETR 3e-4.
+TOLERANCE = 1e-3
 
 _PRECISIONS = {torch.float32: "f32", torch.bfloat16: "bf16"}
 # The orders of axes that put a clip's channels last, and back.
@@ -33,7 +36,9 @@ class Graph:
             self._model = _channels_last(self._core.read_model(path))
             self._compile()
         except RuntimeError as error:
-            raise InputError(f"{path} is no graph that OpenVINO can run. Export again.") from error
+            raise InputError(
+                f"{path} is missing, or no graph that OpenVINO can run. It must be written again."
+            ) from error
 
     @property
     def usable(self) -> bool:
@@ -64,6 +69,13 @@ class Graph:
         )
         compiled = self._core.compile_model(self._model, "CPU", settings)
         self._request = compiled.create_infer_request()
+
+
+def join_items(outputs: Sequence[tuple[Tensor, ...]]) -> tuple[Tensor, ...]:
+    """The outputs of a batch from those of its items, since graphs take one at a time."""
+    if len(outputs) == 1:
+        return outputs[0]
+    return tuple(torch.cat(parts) for parts in zip(*outputs, strict=True))
 
 
 def _turned(tensor: Tensor, order: list[int]) -> Tensor:

@@ -1,0 +1,96 @@
+"""Handing a float32 network's work over to OpenVINO, once there is enough of it."""
+
+import time
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from hit_mmaction.errors import InputError
+from hit_mmaction.runtime.graph import TOLERANCE, Graph, join_items
+from hit_mmaction.runtime.graph_cache import INPUT, graph_path, store_graph
+
+Outputs = Tensor | tuple[Tensor, ...]
+
+# Seconds of work done in torch after which as much again would about repay each step.
+_LOAD_AFTER = 3.0
+_CONVERT_AFTER = 40.0
+
+
+class Handover:
+    """Runs torch at first. Each shape moves to the graph once that has matched torch on it.
+
+    Both compute in float32, so the move changes results by rounding alone.
+
+    Args:
+        network: On the CPU, in evaluation mode. It takes one batch, of independent items.
+        in_torch: How to run it without a graph.
+
+    Attributes:
+        shapes: For each item shape that was compared, whether the graph now runs it.
+    """
+
+    def __init__(self, network: nn.Module, in_torch: Callable[[Tensor], Outputs]) -> None:
+        self.shapes: dict[torch.Size, bool] = {}
+        self._network, self._in_torch = network, in_torch
+        self._graph: Graph | None = None
+        self._gave_up = self._is_single = False
+        self._spent = 0.0
+        self._latest: tuple[Tensor, list[Tensor]] | None = None
+
+    def __call__(self, batch: Tensor) -> Outputs:
+        shape = batch.shape[1:]
+        # Waiting for a shape to come again means that a run's last pass never pays for a check.
+        if self._latest and self._latest[0].shape[1:] == shape:
+            self._compare(*self._latest)
+        self._latest = None
+        if self._graph and self._graph.usable and self.shapes.get(shape):
+            pathways = join_items([self._graph({INPUT: item}) for item in batch.split(1)])
+            return pathways[0] if self._is_single else pathways
+
+        start = time.perf_counter()
+        outputs = self._in_torch(batch)
+        self._spent += time.perf_counter() - start
+        if shape not in self.shapes and self._spent >= _LOAD_AFTER and self._may_have_graph():
+            self._is_single = isinstance(outputs, Tensor)
+            parts = (outputs,) if isinstance(outputs, Tensor) else outputs
+            self._latest = batch[:1].clone(), [part[:1].clone() for part in parts]
+        return outputs
+
+    @cached_property
+    def _path(self) -> Path:
+        return graph_path(self._network)
+
+    def _may_have_graph(self) -> bool:
+        return not self._gave_up and (self._spent >= _CONVERT_AFTER or self._path.exists())
+
+    def _compare(self, item: Tensor, expected: list[Tensor]) -> None:
+        try:
+            self._graph = self._graph or self._load(item)
+        except (InputError, OSError) as error:
+            self._gave_up = True
+            warnings.warn(f"The network stays in torch, which is slower: {error}", stacklevel=1)
+            return
+        try:
+            agrees = all(
+                found.shape == wanted.shape
+                and (found - wanted).abs().max() <= TOLERANCE * wanted.abs().max()
+                for found, wanted in zip(self._graph({INPUT: item}), expected, strict=True)
+            )
+        except (InputError, RuntimeError):  # Tracing fixed a size, and this is another.
+            agrees = False
+        self.shapes[item.shape[1:]] = agrees
+
+    def _load(self, example: Tensor) -> Graph:
+        if not self._path.exists():
+            store_graph(self._network, example, self._path)
+        try:
+            graph = Graph(self._path)
+        except InputError:
+            self._path.unlink(missing_ok=True)  # Perhaps a power cut left it short.
+            raise
+        self._path.touch()
+        return graph
