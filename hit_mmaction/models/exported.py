@@ -1,6 +1,6 @@
 """The folder that ``hit export`` writes, and a detector that runs it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -89,12 +89,9 @@ class ExportedDetector(HITDetector):
             data_preprocessor=model["data_preprocessor"],
             frozen=model.get("frozen", False),
             close_ups=model.get("close_ups"),
-            fast=False,
+            fast=False,  # The graph needs no accelerating.
         )
         self._settings += repr(fingerprint(folder))  # Cached features follow the graphs' weights.
-
-    def _run_backbone(self, clips: Sequence[Tensor]) -> tuple[Tensor, ...]:
-        return self.backbone(self.data_preprocessor.normalise(clips))
 
 
 def load_exported(folder: str | Path, *, fast: bool = True) -> tuple[HITDetector, ModelCard]:

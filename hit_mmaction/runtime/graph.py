@@ -4,7 +4,6 @@ import os
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,8 +15,6 @@ from hit_mmaction.runtime.libraries import import_openvino
 TOLERANCE = 1e-3
 
 _PRECISIONS = {torch.float32: "f32", torch.bfloat16: "bf16"}
-# The orders of axes that put a clip's channels last, and back.
-_LAST, _FIRST = [0, 2, 3, 4, 1], [0, 4, 1, 2, 3]
 
 
 class Graph:
@@ -33,7 +30,7 @@ class Graph:
         self._path, self._dtype = path, dtype
         self._core, self._lock, self._process = openvino.Core(), threading.Lock(), os.getpid()
         try:
-            self._model = _channels_last(self._core.read_model(path))
+            self._model = self._core.read_model(path)
             self._compile()
         except RuntimeError as error:
             raise InputError(
@@ -53,11 +50,10 @@ class Graph:
             if self._threads != torch.get_num_threads():
                 self._compile()
             arrays = [
-                _turned(inputs[port.any_name], _LAST).detach().contiguous().numpy()
-                for port in self._model.inputs
+                inputs[port.any_name].detach().contiguous().numpy() for port in self._model.inputs
             ]
             outputs = self._request.infer(arrays, share_inputs=True).to_tuple()
-        return tuple(_turned(torch.from_numpy(array), _FIRST) for array in outputs)
+        return tuple(map(torch.from_numpy, outputs))
 
     def _compile(self) -> None:
         self._threads = torch.get_num_threads()
@@ -76,19 +72,3 @@ def join_items(outputs: Sequence[tuple[Tensor, ...]]) -> tuple[Tensor, ...]:
     if len(outputs) == 1:
         return outputs[0]
     return tuple(torch.cat(parts) for parts in zip(*outputs, strict=True))
-
-
-def _turned(tensor: Tensor, order: list[int]) -> Tensor:
-    return tensor.permute(order) if tensor.ndim == len(order) else tensor
-
-
-def _channels_last(model: Any) -> Any:
-    """Clips come, are convolved and are pooled with channels last, so none need be reordered."""
-    steps = import_openvino().preprocess.PrePostProcessor(model)
-    for index, port in enumerate(model.inputs):
-        if port.partial_shape.rank == len(_FIRST):
-            steps.input(index).preprocess().convert_layout(_FIRST)
-    for index, port in enumerate(model.outputs):
-        if port.partial_shape.rank == len(_LAST):
-            steps.output(index).postprocess().convert_layout(_LAST)
-    return steps.build()
