@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from hit_mmaction.files import atomic_path
+from hit_mmaction.runtime.graph_cache import hash_weights
 
 _VERSION = 1  # Raise it when decoding or pooling changes what the same inputs give.
 
@@ -27,10 +28,7 @@ class FeatureCache:
 
     def __init__(self, folder: Path, network: nn.Module, settings: str) -> None:
         digest = hashlib.sha256(f"{_VERSION} {settings}".encode())
-        for weights in network.state_dict().values():
-            digest.update(
-                weights.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data
-            )
+        hash_weights(digest, network)
         self._folder = folder / digest.hexdigest()[:24]
 
     def get(self, inputs: bytes, compute: Callable[[], Tensor]) -> Tensor:
