@@ -29,7 +29,7 @@ val_dataloader = dict(batch_size=8, dataset=dict(dataset, subset="val"))
 test_dataloader = dict(batch_size=8, dataset=dict(dataset, subset="test"))
 val_evaluator = test_evaluator = dict(type="HITMetric", protocols=["act"])
 
-train_cfg = dict(type="HITTrainLoop", max_iters=400, val_interval=400)
+train_cfg = dict(type="HITTrainLoop", max_iters=300)
 optim_wrapper = dict(
     type="OptimWrapper",
     optimizer=dict(type="AdamW", lr=2e-3, fused=True),

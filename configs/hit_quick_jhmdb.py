@@ -3,7 +3,7 @@ _base_ = "_base_/quick_recipe.py"
 
 data_root = "data/jhmdb"
 split = 1
-holdout = 0.2
+holdout = 0.0
 # One action fills each clip, so every keyframe averages all of it.
 sampling = dict(clip_len=80)
 entities = dict(min_person_score=0.7)

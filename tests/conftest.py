@@ -22,3 +22,33 @@ def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HIT_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def demo_data(tmp_path_factory):
+    """A folder of the demo's videos, labels and entity files."""
+    from hit_mmaction.datasets.demo.generator import generate
+
+    folder = tmp_path_factory.mktemp("demo_data")
+    generate(folder, dict(train=6, val=1, test=3), seed=1)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def runner_for(tmp_path_factory):
+    """Builds the runner that ``mim`` would, from a shipped config and ``--cfg-options``."""
+    from mmengine import Config
+    from mmengine.runner import Runner
+
+    from hit_mmaction.files import shipped_configs
+
+    def build(name, options):
+        config = Config.fromfile(shipped_configs() / name)
+        folder = tmp_path_factory.mktemp("run")
+        quiet = dict(work_dir=str(folder), experiment_name=folder.name, log_level="ERROR")
+        config.merge_from_dict({**quiet, **options})
+        # Reformatting the whole config for the log takes longer than most of these runs.
+        config.__dict__["_format_python_code"] = False
+        return Runner.from_cfg(config)
+
+    return build

@@ -15,6 +15,7 @@ model = dict(
         in_channels=2304,
         featmap_stride=32,
         channels=128,
+        feature_dropout=0.5,
         classifier=dict(hidden_channels=512),
         sampler=dict(max_keyframes=2),
     ),
@@ -28,10 +29,10 @@ val_dataloader = dict(
 )
 test_dataloader = dict(batch_size=8, dataset=dict(subset="test", pipeline=_base_.cached_pipeline))
 
-train_cfg = dict(type="HITTrainLoop", max_iters=600, val_interval=100_000)
+train_cfg = dict(type="HITTrainLoop", max_iters=350, val_interval=100_000)
 optim_wrapper = dict(
     type="OptimWrapper",
-    optimizer=dict(type="AdamW", lr=5e-4, weight_decay=0.05, fused=True),
+    optimizer=dict(type="AdamW", lr=1e-3, weight_decay=0.05, fused=True),
     clip_grad=dict(max_norm=5),
 )
 param_scheduler = [

@@ -2,9 +2,8 @@ _base_ = (
     "mmaction::detection/slowonly/slowonly_kinetics400-pretrained-r50_8xb16-4x16x1-20e_ava21-rgb.py"
 )
 custom_imports = dict(imports=["hit_mmaction.plugin"])
-head = dict(type="HITRoIHead", in_channels=2048, num_classes=80)
-loss = dict(softmax_classes=14, no_action=False)
-model = dict(roi_head=dict(head, classifier=loss, _delete_=True))
+head = dict(type="HITRoIHead", in_channels=2048, num_classes=80, _delete_=True)
+model = dict(roi_head=dict(head, classifier=dict(softmax_classes=14, no_action=False)))
 files = dict(detections="data/ava/detections.json.gz", keypoints="data/ava/keypoints.json.gz")
 train_pipeline = [dict(files, type="WithEntities", transforms=_base_.train_pipeline)]
 val_pipeline = [dict(files, type="WithEntities", transforms=_base_.val_pipeline)]

@@ -1,8 +1,7 @@
 _base_ = "mmaction::detection/videomae/vit-base-p16_videomae-k400-pre_8xb8-16x4x1-20e-adamw_ava-kinetics-rgb.py"
 custom_imports = dict(imports=["hit_mmaction.plugin"])
-head = dict(type="HITRoIHead", in_channels=768, num_classes=80)
-loss = dict(softmax_classes=14, no_action=False)
-model = dict(roi_head=dict(head, classifier=loss, _delete_=True))
+head = dict(type="HITRoIHead", in_channels=768, num_classes=80, _delete_=True)
+model = dict(roi_head=dict(head, classifier=dict(softmax_classes=14, no_action=False)))
 files = dict(detections="data/ava/detections.json.gz", keypoints="data/ava/keypoints.json.gz")
 train_pipeline = [dict(files, type="WithEntities", transforms=_base_.train_pipeline)]
 val_pipeline = [dict(files, type="WithEntities", transforms=_base_.val_pipeline)]

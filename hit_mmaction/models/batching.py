@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from hit_mmaction.models.interaction.unit import Keys
@@ -43,6 +44,13 @@ class HeadInputs(NamedTuple):
     hand_keyframe: Tensor
     memory: Tensor
     memory_step: Tensor
+
+    def with_dropout(self, probability: float) -> "HeadInputs":
+        """The same, with dropout on every RoI feature."""
+        names = ("persons", "objects", "hands", "memory")
+        return self._replace(
+            **{name: F.dropout(getattr(self, name), probability) for name in names}
+        )
 
     def keys(self, reach: int, *, past_only: bool = False) -> dict[str, Keys]:
         """What each person may attend to, by kind."""

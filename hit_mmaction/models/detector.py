@@ -1,7 +1,9 @@
 """MMAction2's spatio-temporal detector, on the fast path."""
 
+import json
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -66,7 +68,10 @@ class HITDetector(FastRCNN):
         self.frozen, self.fast = frozen, fast
         self.close_ups = None if close_ups is None else CloseUps(**close_ups)
         self._pretrained = init_cfg["checkpoint"] if init_cfg else None
-        self._settings = repr((dict(backbone), colours, self.roi_head.featmap_stride))
+        # Where the weights came from does not matter to the cache, which hashes the weights.
+        network = {name: value for name, value in backbone.items() if name != "pretrained"}
+        settings = (network, colours, self.roi_head.featmap_stride)
+        self._settings = json.dumps(settings, sort_keys=True, default=repr)
         self._weights_seen: object = None
         self._accelerated: Network | None = None
         self._cache: FeatureCache | None = None
@@ -138,7 +143,7 @@ class HITDetector(FastRCNN):
         batched = self._learning or self.data_preprocessor.scale.device.type != "cpu"
         batches: dict[object, list[tuple[int, int, Tensor, Pass]]] = {}
         for index, (clip, regions) in enumerate(clips):
-            pixels = torch.from_numpy(clip.read()).movedim(3, 0) if isinstance(clip, Clip) else clip
+            pixels = _pixels(clip)
             for number, part in enumerate(regions.passes()):
                 seen = _cropped(pixels, part)
                 key = seen.shape if batched else (index, number)
@@ -170,8 +175,16 @@ class HITDetector(FastRCNN):
             precision = fast_dtype(self.data_preprocessor.scale.device) if self.fast else None
             settings = f"{self._settings} {precision}"
             self._cache = FeatureCache(cache_folder("features"), self.backbone, settings)
-        inputs = clip.identity().encode() + regions.identity()
-        return self._cache.get(inputs, lambda: self._features([(clip, regions)])[0])
+        source, pixels = clip.identity().encode(), cache(lambda: _pixels(clip))
+
+        def compute(part: Pass) -> Tensor:
+            outputs = self._run_backbone([_cropped(pixels(), part)])
+            return self.roi_head.extract([maps[0] for maps in outputs], part)
+
+        get = self._cache.get
+        return torch.cat(
+            [get(source + part.identity(), partial(compute, part)) for part in regions.passes()]
+        )
 
     def _notice_new_weights(self) -> None:
         """Drop what was derived from the backbone if it has since been trained, loaded or moved."""
@@ -179,6 +192,10 @@ class HITDetector(FastRCNN):
         seen = [(tensor.data_ptr(), tensor._version) for tensor in tensors]
         if seen != self._weights_seen:
             self._weights_seen, self._accelerated, self._cache = seen, None, None
+
+
+def _pixels(clip: Clip | Tensor) -> Tensor:
+    return torch.from_numpy(clip.read()).movedim(3, 0) if isinstance(clip, Clip) else clip
 
 
 def _cropped(clip: Tensor, part: Pass) -> Tensor:

@@ -4,7 +4,9 @@ import torch
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 
-from hit_mmaction.structures.keypoints import NUM_JOINTS
+from hit_mmaction.structures.keypoints import NUM_JOINTS, UPRIGHT
+
+_GAIN = 3  # Brings the differences between poses to about unit size.
 
 
 @MODELS.register_module()
@@ -13,24 +15,24 @@ class PoseEncoder(nn.Module):
 
     Args:
         out_channels: The result's width.
-        num_joints: 17 for COCO.
         joint_channels: The width of each joint's token.
         num_layers: Pre-norm blocks.
         num_heads: In each block.
     """
 
+    upright: Tensor
+
     def __init__(
         self,
         out_channels: int = 1024,
         *,
-        num_joints: int = NUM_JOINTS,
         joint_channels: int = 32,
         num_layers: int = 4,
         num_heads: int = 8,
     ) -> None:
         super().__init__()
         self.embed = nn.Linear(3, joint_channels)
-        self.joint_embedding = nn.Parameter(0.02 * torch.randn(num_joints, joint_channels))
+        self.joint_embedding = nn.Parameter(0.02 * torch.randn(NUM_JOINTS, joint_channels))
         self.blocks = nn.Sequential(
             *(
                 nn.TransformerEncoderLayer(
@@ -45,14 +47,16 @@ class PoseEncoder(nn.Module):
                 for _ in range(num_layers)
             )
         )
+        upright = torch.tensor([[(x, y, 1.0) for x, y in UPRIGHT]])
+        self.register_buffer("upright", upright, persistent=False)
         self.norm = nn.LayerNorm(joint_channels)
-        self.project = nn.Linear(num_joints * joint_channels, out_channels)
+        self.project = nn.Linear(NUM_JOINTS * joint_channels, out_channels)
 
     def forward(self, keypoints: Tensor, boxes: Tensor) -> Tensor:
         """Encode poses, whatever their place and size in the frame.
 
         Args:
-            keypoints: ``[persons, joints, 3]`` x, y (pixels) and score. Score 0 hides a joint.
+            keypoints: ``[persons, 17, 3]`` COCO joints as x, y (pixels) and score. Score 0 hides a joint.
             boxes: ``[persons, 4]`` xyxy, in the same pixels.
 
         Returns:
@@ -63,5 +67,8 @@ class PoseEncoder(nn.Module):
         points, scores = keypoints[..., :2], keypoints[..., 2:]
         found = scores > 0
         joints = torch.cat([(points - centres) / radii, scores.clamp(max=1)], -1)
-        tokens = self.embed(torch.where(found, joints, 0)) + self.joint_embedding
-        return self.project(self.norm(self.blocks(tokens)).flatten(1)) * found.any(1)
+        joints = torch.cat([self.upright, torch.where(found, joints, 0)])
+        codes = self.norm(self.blocks(self.embed(joints) + self.joint_embedding)).flatten(1)
+        # All poses have most of their code in common. The bias could learn to cancel that, but
+        # taking it off lets training tell poses apart much sooner.
+        return self.project(_GAIN * (codes[1:] - codes[:1])) * found.any(1)

@@ -31,6 +31,10 @@ class Pass(NamedTuple):
     counts: np.ndarray
     windows: np.ndarray
 
+    def identity(self) -> bytes:
+        """Bytes that differ whenever what is seen or pooled does."""
+        return b"".join(np.asarray(values).tobytes() for values in self)
+
 
 class Regions:
     """The distinct person, hand and object boxes of one or more scenes of the same keyframes.
@@ -78,10 +82,6 @@ class Regions:
             boxes = view.boxes(rows[:, 5:] - np.tile(crop[:2], 2))
             counts = np.bincount(rows[:, 4].astype(int), minlength=len(self._windows))
             yield Pass(crop, size, boxes, counts, self._windows)
-
-    def identity(self) -> bytes:
-        """Bytes that differ whenever what is pooled does."""
-        return repr(self._close_ups).encode() + self._table.tobytes() + self._windows.tobytes()
 
     def attach(self, features: Tensor) -> dict[str, PooledScene]:
         """Give each scene its share of the ``[len(self), C]`` features."""

@@ -46,6 +46,7 @@ class HITRoIHead(BaseModule):
         ima: Whether the streams use intra-modality aggregation.
         late_fusion: Fuse after temporal interaction rather than before it.
         dropout: In the streams and the fusion neck.
+        feature_dropout: On all RoI features. Cached ones have no other augmentation.
         fusion: The neck's config; ``AFM`` by default.
         pose_encoder: Its config; ``PoseEncoder`` by default.
         classifier: Options of ``ActionClassifier``.
@@ -75,6 +76,7 @@ class HITRoIHead(BaseModule):
         ima: bool = True,
         late_fusion: bool = False,
         dropout: float = 0.2,
+        feature_dropout: float = 0.0,
         fusion: Mapping[str, Any] | None = None,
         pose_encoder: Mapping[str, Any] | None = None,
         classifier: Mapping[str, Any] | None = None,
@@ -84,7 +86,7 @@ class HITRoIHead(BaseModule):
     ) -> None:
         super().__init__()
         self.in_channels, self.num_classes = in_channels, num_classes
-        self.featmap_stride = featmap_stride
+        self.featmap_stride, self.feature_dropout = featmap_stride, feature_dropout
         self.memory_reach, self.memory_persons = memory_reach, memory_persons
         self.remembers = bool(streams and num_layers and "memory" in units)
         self.pose_encoder = self.interaction = neck = None
@@ -162,7 +164,7 @@ class HITRoIHead(BaseModule):
             memory.update((step, entry) for step, entry in own.items() if step in steps)
             groups.append(Group(scenes, memory))
 
-        logits = self(batch_groups(groups, self.bank))
+        logits = self(batch_groups(groups, self.bank).with_dropout(self.feature_dropout))
         persons = [group.scenes[0].scene.persons for group in groups]
         trained = np.flatnonzero(np.concatenate([part.trained for part in persons]))
         targets = np.concatenate([part.targets for part in persons])[trained]

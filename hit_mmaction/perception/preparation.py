@@ -117,7 +117,7 @@ def _run_videos(
                     frames = _counted(reader, progress)
                     frames = _each_second(frames) if keyframes_only else frames
                     found = perceive(frames, perception)
-                    arrays = _tables((item.frame.index, item.entities) for item in found)
+                    arrays = entity_tables((item.frame.index, item.entities) for item in found)
             except (InputError, OSError) as error:
                 outcome.problems.append(f"{name} is left out: {error}")
             else:
@@ -144,7 +144,7 @@ def _each_second(frames: Iterable[Frame]) -> Iterator[Frame]:
             yield frame
 
 
-def _tables(found: Iterable[tuple[int, FrameEntities]]) -> dict[str, Any]:
+def entity_tables(found: Iterable[tuple[int, FrameEntities]]) -> dict[str, Any]:
     """One video's arrays, as ``write_coco`` takes them."""
     frames, boxes, poses = [], [], []
     for place, (frame, entities) in enumerate(found):

@@ -15,6 +15,13 @@ LIMBS = (
     *((5, 7), (7, 9), (6, 8), (8, 10)),
     *((11, 13), (13, 15), (12, 14), (14, 16)),
 )
+# Someone standing, from the middle of their box and in halves of its height: the nose, then the
+# left joint of each pair.
+_LEFT_SIDE = (
+    *((0.05, -0.86), (0.12, -0.82), (0.2, -0.56), (0.3, -0.3)),
+    *((0.25, -0.05), (0.13, 0.1), (0.15, 0.48), (0.15, 0.86)),
+)
+UPRIGHT = ((0.0, -0.82), *((side * x, y) for x, y in _LEFT_SIDE for side in (1, -1)))
 
 _HAND_MARGINS = (0.1, 0.4, 0.1, 0.4)  # 20% wider and 80% taller
 _LEAST_HAND_SIDE = 0.15  # of the person box's longer side

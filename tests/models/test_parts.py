@@ -63,8 +63,13 @@ def test_ava_has_a_softmax_over_poses_and_sigmoids_for_the_rest():
     classifier = ActionClassifier(4, 80, softmax_classes=14, no_action=False)
     logits, pose = torch.randn(5, 80), torch.randint(14, (5,))
     targets = torch.cat([F.one_hot(pose, 14).bool(), torch.rand(5, 66) > 0.9], 1)
-    losses, entropy = classifier.loss(logits, targets), F.cross_entropy(logits[:, :14], pose, reduction="none")
-    torch.testing.assert_close(losses["loss_softmax"], 1.2 * ((1 - (-entropy).exp()) ** 2 * entropy).mean())
+    losses, entropy = (
+        classifier.loss(logits, targets),
+        F.cross_entropy(logits[:, :14], pose, reduction="none"),
+    )
+    torch.testing.assert_close(
+        losses["loss_softmax"], 1.2 * ((1 - (-entropy).exp()) ** 2 * entropy).mean()
+    )
     sigmoid = sigmoid_focal_loss(logits[:, 14:], targets[:, 14:].float(), alpha=-1, reduction="sum")
     torch.testing.assert_close(losses["loss_sigmoid"], sigmoid / 5)
     probabilities = classifier.probabilities(logits)
@@ -82,7 +87,9 @@ def test_a_bystander_learns_no_action(num_classes):
 
 def test_stale_entries_are_scaled_by_the_ratio_of_losses_also_after_a_resume(make):
     saved, bank = MemoryBank(), MemoryBank()
-    saved.write("video", {at: Entry(torch.ones(at, 12), loss) for at, loss in enumerate([9, 4, 1.0])})
+    saved.write(
+        "video", {at: Entry(torch.ones(at, 12), loss) for at, loss in enumerate([9, 4, 1.0])}
+    )
     saved.latest_loss = 2.0
     bank.load_state_dict(saved.state_dict())
     pooled = make.pooled([make.entities(np.random.default_rng(0), 1, 0)])

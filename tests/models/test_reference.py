@@ -21,7 +21,10 @@ def our_name(name):
 
 @pytest.fixture(scope="module")
 def reference(shared):
-    return {k: torch.from_numpy(v).float() for k, v in np.load(shared / "reference/interaction.npz").items()}
+    return {
+        k: torch.from_numpy(v).float()
+        for k, v in np.load(shared / "reference/interaction.npz").items()
+    }
 
 
 def stages(reference, cases, *, training):
@@ -67,4 +70,6 @@ def test_every_stage_matches(reference, cases, training):
     assert len(ours) == sum(name.startswith("solo/out/") for name in reference)
     for stage, values in ours.items():
         expected = torch.cat([reference[f"{case}/out/{stage}"] for case in cases])
-        torch.testing.assert_close(values, expected, atol=1e-4, rtol=0, msg=lambda text, stage=stage: f"{stage}: {text}")
+        torch.testing.assert_close(
+            values, expected, atol=1e-4, rtol=0, msg=lambda text, stage=stage: f"{stage}: {text}"
+        )

@@ -14,7 +14,9 @@ from hit_mmaction.models.roi_head import HITRoIHead
 from hit_mmaction.models.video_classifier import VideoClassifier
 
 # For each keyframe: persons, objects, and whether there are poses.
-LAYOUTS = st.lists(st.tuples(st.integers(0, 7), st.integers(0, 7), st.booleans()), min_size=1, max_size=9)
+LAYOUTS = st.lists(
+    st.tuples(st.integers(0, 7), st.integers(0, 7), st.booleans()), min_size=1, max_size=9
+)
 ABLATIONS = sorted((shipped_configs() / "ablations").glob("*.py"))
 
 
@@ -48,7 +50,9 @@ def test_the_order_of_persons_and_objects_changes_nothing(make, head, layout):
     backwards = [replace(f, persons=f.persons[::-1], objects=f.objects[::-1]) for f in frames]
     ends = np.cumsum([keyframe[0] for keyframe in layout])[:-1]
     turned = [part[::-1] for part in np.split(scores(head, make.pooled(backwards))[0], ends)]
-    np.testing.assert_allclose(np.concatenate(turned), scores(head, make.pooled(frames))[0], atol=1e-5)
+    np.testing.assert_allclose(
+        np.concatenate(turned), scores(head, make.pooled(frames))[0], atol=1e-5
+    )
 
 
 @given(st.integers(1, 25), st.booleans())
@@ -111,7 +115,9 @@ def test_each_ablation_takes_a_step_that_reaches_every_weight(make, path):
 def test_missing_entities_leave_no_weight_out_of_the_graph(make, keyframe):
     """DDP would hang on a weight with no gradient."""
     head = make.head().train()
-    loss = head.pooled_loss([{"detected": make.pooled(frames_of(make, [keyframe]))}])["loss_softmax"]
+    loss = head.pooled_loss([{"detected": make.pooled(frames_of(make, [keyframe]))}])[
+        "loss_softmax"
+    ]
     loss.backward()
     assert all(weights.grad.isfinite().all() for weights in head.parameters())
 

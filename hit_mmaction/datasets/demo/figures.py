@@ -7,7 +7,7 @@ from hit_mmaction.structures.keypoints import LIMBS, NUM_JOINTS
 
 Colour = tuple[int, int, int]
 
-_INK = (20, 20, 20)
+INK = (20, 20, 20)
 # COCO's joints from the middle of the hips, in pixels, with the hands together before the chest.
 _STANDING = np.array(
     [
@@ -20,14 +20,22 @@ _STANDING = np.array(
 _LEGS = {1: (11, [13, 15]), -1: (12, [14, 16])}  # side of the picture: hip, then knee and ankle
 
 
-def pose(hips: np.ndarray, phase: float, kick: int = 0) -> np.ndarray:
-    """``[17, 2]`` joints of a figure that sways, or kicks to the left (-1) or the right (1)."""
+def pose(hips: np.ndarray, phase: float, kick: int, hands: np.ndarray) -> np.ndarray:
+    """``[17, 2]`` joints of a figure that sways, or kicks to the left (-1) or the right (1).
+
+    ``hips`` is where it stands, and ``hands`` how far they are from their usual place.
+    """
     joints = _STANDING.copy()
+    joints[9:11] += hands
     for side, (hip, leg) in _LEGS.items():
         angle = side * (1.0 + 0.3 * np.sin(phase) if side == kick else 0.1 * np.sin(phase))
-        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        joints[leg] = joints[hip] + (joints[leg] - joints[hip]) @ turn
+        joints[leg] = joints[hip] + (joints[leg] - joints[hip]) @ _turn(angle)
+    joints[:11] = joints[:11] @ _turn(0.35 * kick)  # A kicker leans back.
     return joints + hips
+
+
+def _turn(angle: float) -> np.ndarray:
+    return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
 
 
 def box_around(points: np.ndarray, margin: float) -> np.ndarray:
@@ -43,10 +51,10 @@ def draw_disc(image: np.ndarray, centre: np.ndarray, radius: int, colour: Colour
 
 
 def draw_line(image: np.ndarray, start: np.ndarray, end: np.ndarray, width: int) -> None:
-    cv2.line(image, _pixel(start), _pixel(end), _INK, width, cv2.LINE_AA)
+    cv2.line(image, _pixel(start), _pixel(end), INK, width, cv2.LINE_AA)
 
 
-def draw_figure(image: np.ndarray, joints: np.ndarray, shirt: Colour, head: Colour = _INK) -> None:
+def draw_figure(image: np.ndarray, joints: np.ndarray, shirt: Colour, head: Colour = INK) -> None:
     cv2.fillConvexPoly(image, joints[[5, 6, 12, 11]].round().astype(np.int32), shirt)
     for start, end in LIMBS:
         if end > 6 and (start, end) not in ((5, 11), (6, 12), (11, 12)):

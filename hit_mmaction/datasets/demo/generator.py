@@ -5,12 +5,14 @@ The shirt's colour gives away the pair. Within it, the person's own box holds th
 
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from hit_mmaction.datasets.demo import figures
 from hit_mmaction.datasets.formats.dataset_file import write_dataset
-from hit_mmaction.perception.preparation import write_entity_files
+from hit_mmaction.perception.coco_writer import write_coco
+from hit_mmaction.perception.preparation import FILE_NAMES, entity_tables
 from hit_mmaction.structures.actions import ActionBoxes, LabelledVideo, Labels
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.video.writer import VideoWriter
@@ -47,15 +49,22 @@ def draw_video(
     starts = SIZE[0] / 2 + np.outer([side, -side], [68, 0]) + random.uniform(-6, 6, (2, 2))
     starts[:, 1] += 108 - SIZE[0] / 2
     speeds, phases = random.uniform(-0.4, 0.4, (2, 1)) * [1, 0], random.uniform(0, 7, 2)
+    # Balls at fixed places would fall alike into RoIAlign's bins, whose values would then tell.
+    shifts = random.uniform(-8, 8, (3, 2))
     has_partner = cue == "person" or random.random() < 0.5
-    kicks = [0, int(random.integers(-1, 2))]
+    kicks = [0, 0]
     if cue in ("pose", "person"):
         kicks[cue == "person"] = 2 * variant - 1
 
     for frame in range(NUM_FRAMES):
         image = np.full((*SIZE[::-1], 3), 245, np.uint8)
         poses = [
-            figures.pose(starts[who] + speeds[who] * frame, phases[who] + 0.5 * frame, kicks[who])
+            figures.pose(
+                starts[who] + speeds[who] * frame,
+                phases[who] + 0.5 * frame,
+                kicks[who],
+                shifts[who],
+            )
             for who in range(1 + has_partner)
         ]
         actor, objects = poses[0], np.zeros((0, 4))
@@ -67,8 +76,11 @@ def draw_video(
             figures.draw_disc(image, balloon, 11, _BALLOONS[variant])
             objects = figures.box_around(np.stack([balloon, actor[0]]), 12)[None]
         elif cue == "hands":
-            figures.draw_disc(image, actor[9:11].mean(0), 7, _BALLS[variant])
-            figures.draw_disc(image, actor[15:17].mean(0), 7, _BALLS[1 - variant])
+            places = actor[9:11].mean(0), actor[13:17].mean(0) + shifts[2]
+            for centre, colour in zip(places, (variant, 1 - variant), strict=True):
+                # The rim keeps a ball's colour from blending with whatever is behind it.
+                figures.draw_disc(image, centre, 11, figures.INK)
+                figures.draw_disc(image, centre, 7, _BALLS[colour])
         elif cue == "memory" and frame < _COLOURED_FRAMES:
             figures.draw_disc(image, actor[0], 9, _HEADS[variant])
         boxes = np.stack([figures.box_around(joints, 8) for joints in poses])
@@ -105,8 +117,17 @@ def generate(folder: Path, videos_per_class: dict[str, int], seed: int = 0) -> N
         score=np.ones(len(video)),
     )
     labelled = LabelledVideo(NUM_FRAMES, SIZE, frames, np.arange(NUM_FRAMES) / FPS)
-    write_entity_files(folder, entities, dict.fromkeys(entities, SIZE))
+    _write_entities(folder, entities)
     write_dataset(folder, Labels(boxes, dict.fromkeys(paths, labelled), subsets), paths)
+
+
+def _write_entities(folder: Path, entities: dict[str, list[FrameEntities]]) -> None:
+    with TemporaryDirectory() as scratch:
+        parts = {name: Path(scratch, f"{name}.npz") for name in entities}
+        for name, path in parts.items():
+            np.savez(path, size=SIZE, **entity_tables(enumerate(entities[name])))
+        for table, name in FILE_NAMES.items():
+            write_coco(folder / name, {"perception": None}, parts, table)
 
 
 def _scored(boxes: np.ndarray) -> np.ndarray:

@@ -24,7 +24,9 @@ class Keys:
     embed: nn.Linear | None = None
 
 
-def small_linear(in_width: int, out_width: int, *, bias: bool = True, zero: bool = False) -> nn.Linear:
+def small_linear(
+    in_width: int, out_width: int, *, bias: bool = True, zero: bool = False
+) -> nn.Linear:
     """A linear map with a zero bias, and weights from N(0, 0.01) unless they too are ``zero``.
 
     Below the paper's width of 1024 they grow, to keep its gain: a narrow head would otherwise

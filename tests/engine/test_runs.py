@@ -1,0 +1,165 @@
+"""Resuming, loading, loaders and processes: none may change a result."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from filelock import FileLock
+
+from hit_mmaction.datasets.formats.results_csv import read_results
+from hit_mmaction.errors import InputError
+from hit_mmaction.models.detector import HITDetector
+from hit_mmaction.video.clip import Clip
+
+CONFIG = "hit_slowfast_r50_jhmdb.py"
+
+
+@pytest.fixture(scope="module")
+def options(tube_benchmark, small):
+    return {
+        **small,
+        "data_root": str(tube_benchmark("JHMDB-GT.pkl", 21, "videos")),
+        "sampling.stretch": 8,
+        "optim_wrapper.optimizer.lr": 0.01,
+        "optim_wrapper.accumulative_counts": 1,
+        "default_hooks.checkpoint.interval": 2,
+        "randomness.seed": 0,
+    }
+
+
+@pytest.fixture(scope="module")
+def trained(runner_for, options):
+    runner = runner_for(CONFIG, options)
+    runner.train()
+    return Path(runner.work_dir)
+
+
+def results(runner_for, options, trained, changes):
+    runner = runner_for(CONFIG, {**options, "load_from": str(trained / "model.pth"), **changes})
+    runner.test()
+    return read_results(Path(runner.work_dir, "results_detected.csv.gz")).score
+
+
+def test_batch_size_and_workers_change_no_score(runner_for, options, trained):
+    plain = results(runner_for, options, trained, {})
+    loader = {"test_dataloader": dict(batch_size=5, num_workers=2)}
+    np.testing.assert_allclose(results(runner_for, options, trained, loader), plain, atol=1e-6)
+
+
+@pytest.mark.parametrize(("stretch", "passes"), [(64, 3), (8, 12), (1, 96)])
+def test_one_backbone_pass_serves_a_stretch_and_both_kinds_of_box(
+    runner_for, options, trained, monkeypatch, stretch, passes
+):
+    clips, run = [], HITDetector._run_backbone
+    monkeypatch.setattr(HITDetector, "_run_backbone", lambda *a: clips.extend(a[1]) or run(*a))
+    results(runner_for, options, trained, {"sampling.stretch": stretch})
+    assert len(clips) == passes
+    assert stretch > 1 or {clip.shape[1] for clip in clips} == {32}
+
+
+def test_the_fast_path_agrees_with_plain_float32(runner_for, options, trained):
+    fast = results(runner_for, options, trained, {})
+    plain = results(runner_for, options, trained, {"model.fast": False})
+    np.testing.assert_allclose(fast, plain, rtol=0.02)
+
+
+def test_a_resumed_run_has_its_memory_and_goes_on_with_the_next_batch(runner_for, options, trained):
+    def batches_and_memory(runner):
+        seen, loop = [], runner.train_loop
+        step = loop.run_iter
+
+        def spy(batch):
+            first = [s.scenes["labelled"].frames[0] for s in batch["data_samples"]]
+            videos = [s.video_id for s in batch["data_samples"]]
+            seen.append((videos, first, len(runner.model.roi_head.bank)))
+            step(batch)
+
+        loop.run_iter = spy
+        runner.train()
+        return seen
+
+    whole = batches_and_memory(runner_for(CONFIG, options))
+    resume = {"resume": True, "load_from": str(trained / "iter_2.pth"), "randomness.seed": 5}
+    assert batches_and_memory(runner_for(CONFIG, {**options, **resume})) == whole[2:]
+    assert whole[2][2] == 2 * 2 * 8
+
+
+def test_a_checkpoint_of_other_classes_is_refused_unless_it_is_fine_tuned(
+    runner_for, options, trained, tube_benchmark
+):
+    other = {
+        **options,
+        "data_root": str(tube_benchmark("JHMDB-GT.pkl", 12, "videos")),
+        "model.roi_head.num_classes": 12,
+        "load_from": str(trained / "model.pth"),
+    }
+    with pytest.raises(InputError, match="other classes"):
+        runner_for(CONFIG, other).test()
+    tuned = runner_for(CONFIG, {**other, "optim_wrapper.optimizer.lr": 0.0}).train()
+    name = "roi_head.classifier.hidden.0.weight"
+    assert torch.equal(tuned.state_dict()[name], torch.load(other["load_from"])["state_dict"][name])
+
+
+def test_a_checkpoint_of_another_model_is_refused(runner_for, options, trained):
+    with pytest.raises(InputError, match="does not fill"):
+        results(runner_for, options, trained, {"model.roi_head.num_layers": 3})
+
+
+def test_a_plain_loop_cannot_test_without_memory(runner_for, options, trained):
+    runner = runner_for(CONFIG, options)
+    with pytest.raises(InputError, match="HITTestLoop"):
+        runner.model.eval().test_step(next(iter(runner.test_dataloader)))
+
+
+def test_two_runs_cannot_train_in_one_folder(runner_for, options):
+    runner = runner_for(CONFIG, options)
+    with FileLock(Path(runner.work_dir, ".lock")), pytest.raises(InputError, match="Another run"):
+        runner.train()
+
+
+def test_two_processes_share_memory_and_test_as_one_does(runner_for, options, tmp_path):
+    config = runner_for(CONFIG, options).cfg
+    config.custom_hooks[1].test_final = True
+    config.dump(tmp_path / "config.py")
+    tools = Path(sys.executable).parent
+    command = [tools / "mim", "train", "mmaction2", tmp_path / "config.py", "--amp"]
+    subprocess.run(
+        [*command, "--launcher", "pytorch", "--gpus", "2", "--work-dir", tmp_path],
+        env={**os.environ, "PATH": f"{tools}{os.pathsep}{os.environ['PATH']}"},
+        cwd=tmp_path,
+        check=True,
+    )
+    memory = torch.load(tmp_path / "iter_2.pth")["hit_memory"]["videos"]
+    assert sum(len(video["steps"]) for video in memory.values()) == 2 * 2 * 2 * 8
+    together = read_results(tmp_path / "results_detected.csv.gz").score
+    np.testing.assert_allclose(together, results(runner_for, options, tmp_path, {}), atol=1e-5)
+
+
+def test_the_quick_config_computes_features_once_and_never_uses_stale_ones(
+    runner_for, tube_benchmark, monkeypatch
+):
+    root = tube_benchmark("JHMDB-GT.pkl", 21, "videos")
+    tiny = dict(pretrained=None, hidden_size=8, intermediate_size=8, num_attention_heads=1)
+    base = {
+        "data_root": str(root),
+        "model.backbone": dict(tiny, num_hidden_layers=1),
+        "model.roi_head": dict(in_channels=24, channels=8),
+    }
+    calls, read = [], Clip.read
+    monkeypatch.setattr(Clip, "read", lambda clip: calls.append(clip) or read(clip))
+
+    def videos_computed(changes):
+        calls.clear()
+        runner_for("hit_quick_jhmdb.py", {**base, **changes}).test()
+        return len(calls)
+
+    assert [videos_computed({}), videos_computed({"model.roi_head.channels": 4})] == [3, 0]
+    assert videos_computed({"randomness.seed": 1}) == 3  # other weights
+    assert videos_computed({"sampling.short_side": 100}) == 3
+    assert videos_computed({"model.data_preprocessor.mean": [0, 0, 0]}) == 3
+    (root / "videos/test_001.mp4").write_bytes((root / "videos/test_000.mp4").read_bytes())
+    assert videos_computed({}) == 1
