@@ -7,6 +7,7 @@ That is all the state there is, so a run can be killed at any moment.
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -102,6 +103,18 @@ def prepare(
     return outcome
 
 
+def write_entities(
+    folder: Path, entities: Mapping[str, Iterable[FrameEntities]], size: tuple[int, int]
+) -> None:
+    """Write entity files for every frame of some videos of one size, with no model's help."""
+    with TemporaryDirectory() as scratch:
+        parts = {name: Path(scratch, f"{number}.npz") for number, name in enumerate(entities)}
+        for name, path in parts.items():
+            np.savez(path, size=size, **_tables(enumerate(entities[name])))
+        for table, name in FILE_NAMES.items():
+            write_coco(folder / name, {"perception": None}, parts, table)
+
+
 def _run_videos(
     videos: Mapping[str, Path],
     parts: Mapping[str, Path],
@@ -117,7 +130,7 @@ def _run_videos(
                     frames = _counted(reader, progress)
                     frames = _each_second(frames) if keyframes_only else frames
                     found = perceive(frames, perception)
-                    arrays = entity_tables((item.frame.index, item.entities) for item in found)
+                    arrays = _tables((item.frame.index, item.entities) for item in found)
             except (InputError, OSError) as error:
                 outcome.problems.append(f"{name} is left out: {error}")
             else:
@@ -144,7 +157,7 @@ def _each_second(frames: Iterable[Frame]) -> Iterator[Frame]:
             yield frame
 
 
-def entity_tables(found: Iterable[tuple[int, FrameEntities]]) -> dict[str, Any]:
+def _tables(found: Iterable[tuple[int, FrameEntities]]) -> dict[str, Any]:
     """One video's arrays, as ``write_coco`` takes them."""
     frames, boxes, poses = [], [], []
     for place, (frame, entities) in enumerate(found):

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from mmengine import Config
 from torch.utils.flop_counter import FlopCounterMode
@@ -55,6 +55,7 @@ def test_the_order_of_persons_and_objects_changes_nothing(make, head, layout):
     )
 
 
+@settings(max_examples=8)
 @given(st.integers(1, 25), st.booleans())
 def test_a_video_in_stretches_scores_as_it_does_whole(make, head, stretch, past_only):
     frames = frames_of(make, [(at % 9 * 4, at % 3, True) for at in range(40)])

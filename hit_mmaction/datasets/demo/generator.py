@@ -5,14 +5,12 @@ The shirt's colour gives away the pair. Within it, the person's own box holds th
 
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from hit_mmaction.datasets.demo import figures
 from hit_mmaction.datasets.formats.dataset_file import write_dataset
-from hit_mmaction.perception.coco_writer import write_coco
-from hit_mmaction.perception.preparation import FILE_NAMES, entity_tables
+from hit_mmaction.perception.preparation import write_entities
 from hit_mmaction.structures.actions import ActionBoxes, LabelledVideo, Labels
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.video.writer import VideoWriter
@@ -117,17 +115,8 @@ def generate(folder: Path, videos_per_class: dict[str, int], seed: int = 0) -> N
         score=np.ones(len(video)),
     )
     labelled = LabelledVideo(NUM_FRAMES, SIZE, frames, np.arange(NUM_FRAMES) / FPS)
-    _write_entities(folder, entities)
+    write_entities(folder, entities, SIZE)
     write_dataset(folder, Labels(boxes, dict.fromkeys(paths, labelled), subsets), paths)
-
-
-def _write_entities(folder: Path, entities: dict[str, list[FrameEntities]]) -> None:
-    with TemporaryDirectory() as scratch:
-        parts = {name: Path(scratch, f"{name}.npz") for name in entities}
-        for name, path in parts.items():
-            np.savez(path, size=SIZE, **entity_tables(enumerate(entities[name])))
-        for table, name in FILE_NAMES.items():
-            write_coco(folder / name, {"perception": None}, parts, table)
 
 
 def _scored(boxes: np.ndarray) -> np.ndarray:

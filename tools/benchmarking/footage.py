@@ -1,0 +1,99 @@
+"""The same video and boxes, laid out for each side."""
+
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import cycle, islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from hit_mmaction.datasets.formats.dataset_file import write_dataset
+from hit_mmaction.perception.preparation import write_entities
+from hit_mmaction.structures.actions import ActionBoxes, LabelledVideo, Labels
+from hit_mmaction.structures.entities import FrameEntities
+from hit_mmaction.video.reader import VideoReader
+from hit_mmaction.video.writer import VideoWriter
+
+NAME, FPS, SIZE, NUM_CLASSES = "video", 30, (340, 256), 80
+_LOOP = 150  # frames
+
+
+@dataclass(frozen=True)
+class Work:
+    """``keyframes`` that are ``step`` frames apart, each with so many ``persons`` and 5 objects."""
+
+    folder: Path
+    step: int
+    persons: int
+    keyframes: int
+
+
+def looped(source: Path, size: tuple[int, int], count: int) -> Iterator[np.ndarray]:
+    """So many RGB frames: the source's first ones at another size, over and over."""
+    with VideoReader(source) as reader:
+        frames = [frame.rgb(size) for frame in islice(reader, min(count, _LOOP))]
+    return islice(cycle(frames), count)
+
+
+def write_video(path: Path, source: Path, size: tuple[int, int], count: int) -> Path:
+    with VideoWriter(path, size, FPS) as writer:
+        for frame in looped(source, size, count):
+            writer.write(frame)
+    return path
+
+
+def write_frames(folder: Path, video: Path) -> None:
+    """The JPEG files that the stock config reads. Making them is not counted against it."""
+    (folder / NAME).mkdir(parents=True)
+    with VideoReader(video) as reader:
+        for frame in reader:
+            cv2.imwrite(
+                str(folder / NAME / f"img_{frame.index + 1:05d}.jpg"), frame.rgb()[..., ::-1]
+            )
+
+
+def lay_out(work: Work, video: Path, num_frames: int) -> None:
+    """Write our labels and entity files, and AVA's CSV and proposals."""
+    random = np.random.default_rng(0)
+    corners = random.uniform(0, (240, 80), (work.persons, 2))
+    boxes = np.hstack([corners, corners + np.array([90, 170])])
+    near = corners[random.integers(work.persons, size=5)] + random.uniform(0, 50, (5, 2))
+    joints = corners[:, None] + random.uniform(0, (90, 170), (work.persons, 17, 2))
+    found = FrameEntities(
+        _sure(boxes), _sure(np.hstack([near, near + 40])), boxes.astype(np.float32), _sure(joints)
+    )
+    entities = [FrameEntities() if frame % work.step else found for frame in range(num_frames)]
+    work.folder.mkdir()
+    write_entities(work.folder, {NAME: entities}, SIZE)
+
+    frames = np.arange(work.keyframes) * work.step
+    zeros = np.zeros(len(frames) * work.persons, int)
+    truth = ActionBoxes(
+        video_names=(NAME,),
+        action_names=tuple(map(str, range(NUM_CLASSES))),
+        video=zeros,
+        frame=frames.repeat(work.persons),
+        track=np.tile(np.arange(work.persons), len(frames)),
+        xyxy=np.tile(boxes, (len(frames), 1)),
+        action=zeros,
+        score=zeros + 1,
+    )
+    videos = {NAME: LabelledVideo(num_frames, SIZE, frames)}
+    write_dataset(work.folder, Labels(truth, videos), {NAME: video})
+
+    fractions = boxes / (SIZE * 2)
+    rows = [
+        f"{NAME},{number},{','.join(map(str, box))},1,{person}\n"
+        for number in range(work.keyframes)
+        for person, box in enumerate(fractions)
+    ]
+    (work.folder / "ava.csv").write_text("".join(rows))
+    proposals = {f"{NAME},{number:04d}": _sure(fractions) for number in range(work.keyframes)}
+    (work.folder / "proposals.pkl").write_bytes(pickle.dumps(proposals))
+
+
+def _sure(values: np.ndarray) -> np.ndarray:
+    """With a score of 1 after the last axis."""
+    return np.concatenate([values, np.ones((*values.shape[:-1], 1))], -1, dtype=np.float32)
