@@ -1,5 +1,6 @@
-"""Where caches and configs live, and how files are written."""
+"""Where caches and configs live, and how files are named, written and locked."""
 
+import hashlib
 import os
 import uuid
 from collections.abc import Iterator
@@ -7,6 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
+from filelock import FileLock, Timeout
+
+from hit_mmaction.errors import InputError
+
+FileStamp = tuple[str, int, int]
 
 
 def cache_folder(name: str) -> Path:
@@ -21,7 +27,7 @@ def shipped_configs() -> Path:
     return installed if installed.is_dir() else package.parent / "configs"
 
 
-def file_stamp(path: Path) -> tuple[str, int, int]:
+def file_stamp(path: Path) -> FileStamp:
     """Path, size and modification time: whatever rewrites the file changes them."""
     status = path.stat()
     return str(path.resolve()), status.st_size, status.st_mtime_ns
@@ -35,6 +41,11 @@ def fingerprint(path: Path | None) -> object:
         return file_stamp(path)[1:]
     entries = sorted(entry for entry in path.glob("[!.]*") if entry.is_file())
     return [(entry.name, (status := entry.stat()).st_size, status.st_mtime_ns) for entry in entries]
+
+
+def digest(*parts: object) -> str:
+    """A short name that stands for some plain values."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
 
 
 @contextmanager
@@ -51,3 +62,17 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def exclusive(lock_file: Path, refusal: str, *, nestable: bool = False) -> Iterator[None]:
+    """Hold a lock that a kill also frees, or raise ``InputError(refusal)`` if it is taken.
+
+    Only with ``nestable`` may the thread that holds it take it again.
+    """
+    try:
+        lock = FileLock(lock_file, is_singleton=nestable).acquire(blocking=False)
+    except Timeout:
+        raise InputError(refusal) from None
+    with lock:
+        yield

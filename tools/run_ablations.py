@@ -15,8 +15,7 @@ from mmengine import Config, DictAction
 from mmengine.runner import Runner
 from tabulate import tabulate
 
-from hit_mmaction.files import atomic_path, shipped_configs
-from hit_mmaction.perception.entity_files import digest
+from hit_mmaction.files import atomic_path, digest, shipped_configs
 
 PAPER_CONFIG = shipped_configs() / "hit_slowfast_r50_jhmdb.py"
 PAPER_FULL_MODEL = 83.81

@@ -5,7 +5,7 @@ from pathlib import Path
 from mmengine import Config
 from mmengine.runner import Runner
 
-from hit_mmaction import HITInferencer
+from hit_mmaction.apis.inferencer import HITInferencer
 from hit_mmaction.apis.outputs import detect_to_folder
 from hit_mmaction.datasets.demo.generator import CUES, generate
 from hit_mmaction.datasets.formats.dataset_file import read_dataset

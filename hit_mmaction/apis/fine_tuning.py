@@ -6,8 +6,8 @@ import hit_mmaction.plugin  # noqa: F401
 from hit_mmaction.apis.stored_config import checked_settings
 from hit_mmaction.datasets.importing.start import Start
 from hit_mmaction.errors import InputError
-from hit_mmaction.models.checkpoint_file import read_checkpoint
-from hit_mmaction.models.model_card import ModelCard
+from hit_mmaction.runtime.checkpoint_file import read_checkpoint
+from hit_mmaction.structures.model_card import ModelCard
 
 
 def read_start(source: str) -> Start:

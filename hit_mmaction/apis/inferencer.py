@@ -9,9 +9,8 @@ from hit_mmaction.apis.detection import Detection
 from hit_mmaction.apis.loading import ActionModel, load_model
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import fingerprint
-from hit_mmaction.perception.entity_files import EntityFiles
+from hit_mmaction.perception.entity_files import FILE_NAMES, EntityFiles
 from hit_mmaction.perception.networks import NetworkPerception
-from hit_mmaction.perception.preparation import FILE_NAMES
 from hit_mmaction.perception.settings import ModelFiles, PerceptionSettings
 from hit_mmaction.perception.sources import Perception, StoredPerception
 from hit_mmaction.tubes.events import MIN_DURATION

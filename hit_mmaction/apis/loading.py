@@ -5,24 +5,24 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from mmengine import Config
 from mmengine.device import get_device
 
 import hit_mmaction.plugin  # noqa: F401
 from hit_mmaction.apis.ava_actions import AVA_ACTIONS
+from hit_mmaction.apis.config_reading import parse_settings, run_config
 from hit_mmaction.apis.scorers import HITScorer, Scorer, StockScorer
-from hit_mmaction.apis.stored_config import build_model, parse_settings
+from hit_mmaction.apis.stored_config import build_model
 from hit_mmaction.datasets.formats.ava import read_label_map
 from hit_mmaction.datasets.scenes import EntityRules
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import fingerprint
-from hit_mmaction.models.checkpoint_file import FILE_SUFFIXES, read_checkpoint
 from hit_mmaction.models.detector import HITDetector
-from hit_mmaction.models.model_card import ModelCard
 from hit_mmaction.models.roi_head import HITRoIHead
 from hit_mmaction.perception.openmmlab import find_published
 from hit_mmaction.perception.settings import NO_POSE, PerceptionSettings
 from hit_mmaction.runtime.accelerate import fold_norms
+from hit_mmaction.runtime.checkpoint_file import FILE_SUFFIXES, read_checkpoint
+from hit_mmaction.structures.model_card import ModelCard
 from hit_mmaction.video.sampling import Sampling
 
 
@@ -130,10 +130,7 @@ def _described(network: Any, card: ModelCard, source: str) -> ActionModel:
 def _read_config(config: str | Path) -> Mapping[str, Any]:
     """The user's own config, or an installed one. Unlike a stored one, it is run."""
     file = find_published("mmaction", str(config))[0] if _is_published(str(config)) else config
-    try:
-        return Config.fromfile(file).to_dict()
-    except Exception as error:  # A config is a program, which can fail in any way.
-        raise InputError(f"{config} is not a config that can be read: {error}") from error
+    return run_config(file)
 
 
 def _stored_config(checkpoint: Mapping[str, Any], source: str) -> Mapping[str, Any]:

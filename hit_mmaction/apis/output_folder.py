@@ -12,10 +12,7 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from hit_mmaction.errors import InputError
-from hit_mmaction.files import atomic_path
+from hit_mmaction.files import atomic_path, exclusive
 
 RESULTS, EVENTS, VIDEO, PAGE = "results.csv", "events.json", "annotated.mp4", "timeline.html"
 CVAT, CVAT_LABELS = "cvat.xml", "cvat_labels.json"
@@ -29,13 +26,8 @@ _MAX_NAME_BYTES = 200
 def locked(out: Path) -> Iterator[None]:
     """Keep other runs out of ``out``. The same thread may nest this."""
     out.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(out.resolve() / f"{_STAMP}.lock", is_singleton=True).acquire(blocking=False)
-    except Timeout:
-        raise InputError(
-            f"Another `hit detect` is writing to {out}. Let it finish, or choose another --out."
-        ) from None
-    with lock:
+    refusal = f"Another `hit detect` is writing to {out}. Let it finish, or choose another --out."
+    with exclusive(out.resolve() / f"{_STAMP}.lock", refusal, nestable=True):
         yield
 
 

@@ -23,8 +23,7 @@ from hit_mmaction.apis.output_folder import OutputFolder, locked
 from hit_mmaction.datasets.formats.cvat_export import cvat_label_spec, write_cvat
 from hit_mmaction.datasets.formats.events_file import VideoEvents, read_events, write_events
 from hit_mmaction.datasets.formats.results_csv import results_writer
-from hit_mmaction.files import fingerprint
-from hit_mmaction.perception.entity_files import digest
+from hit_mmaction.files import digest, fingerprint
 from hit_mmaction.structures.actions import MIN_SCORE, ActionBoxes
 from hit_mmaction.structures.results import FrameResult
 from hit_mmaction.video.sources import Source, is_camera, is_stream, source_name

@@ -1,6 +1,5 @@
-"""A config from inside a checkpoint is a stranger's data: it is parsed and checked, never run."""
+"""A model's config from inside a checkpoint is a stranger's data: it is checked, then built."""
 
-import ast
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,35 +26,6 @@ _PLAIN_PARTS = (
     "mmaction.models.roi_heads.shared_heads.acrn_head",
     "mmdet.models.detectors.fast_rcnn",
 )
-
-
-class _DictCalls(ast.NodeTransformer):
-    """Turns ``dict(a=1)`` into ``{"a": 1}``, and leaves other calls to be refused."""
-
-    def visit_Call(self, node: ast.Call) -> ast.expr:
-        self.generic_visit(node)
-        if getattr(node.func, "id", None) != "dict":
-            return node
-        if node.args:
-            return node.args[0]  # MMEngine's form for keys that are not names
-        keys: list[ast.expr | None] = [ast.Constant(item.arg) for item in node.keywords]
-        return ast.Dict(keys, [item.value for item in node.keywords])
-
-
-def parse_settings(text: str, names: tuple[str, ...], source: str) -> dict[str, Any]:
-    """The values of some top-level names in the text that MMEngine stores as ``meta["cfg"]``."""
-    try:
-        return {
-            name: ast.literal_eval(_DictCalls().visit(line.value))
-            for line in ast.parse(text).body
-            if isinstance(line, ast.Assign)
-            and (name := getattr(line.targets[0], "id", "")) in names
-        }
-    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
-        raise InputError(
-            f"The config inside {source} is not plain data, and is never run. "
-            "Give its config with --config."
-        ) from None
 
 
 def build_model(config: Mapping[str, Any], source: str) -> Any:

@@ -6,8 +6,8 @@ import sys
 import warnings
 from pathlib import Path
 
+from hit_mmaction.cli._perception_options import add_perception_arguments, chosen_perception
 from hit_mmaction.errors import InputError
-from hit_mmaction.perception.arguments import add_perception_arguments, chosen_perception
 from hit_mmaction.tubes.events import MIN_DURATION
 
 
@@ -105,7 +105,7 @@ def _detect(videos: dict[str | Path, str | None], args: argparse.Namespace) -> l
 def _named_videos(given: list[str]) -> dict[str | Path, str | None]:
     """Each video once. One found in a folder is named as labels name it: by its path there."""
     from hit_mmaction.apis.output_folder import is_output
-    from hit_mmaction.video.random_access import list_videos
+    from hit_mmaction.video.finding import list_videos, name_inside
 
     videos: dict[str, tuple[str | Path, str | None]] = {}
     for source in given:
@@ -114,8 +114,7 @@ def _named_videos(given: list[str]) -> dict[str | Path, str | None]:
             if isinstance(video, Path) and video != Path(source):
                 if is_output(video):
                     continue
-                inside = video.relative_to(source)
-                name = (inside if video.is_dir() else inside.with_suffix("")).as_posix()
+                name = name_inside(source, video)
             videos.setdefault(os.path.realpath(video), (video, name))
     if not videos:
         raise InputError(

@@ -18,10 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from hit_mmaction.apis.loading import load_model
-    from hit_mmaction.models.checkpoint_file import read_checkpoint
     from hit_mmaction.models.detector import HITDetector
     from hit_mmaction.models.exporting import export
-    from hit_mmaction.models.model_card import ModelCard
+    from hit_mmaction.runtime.checkpoint_file import read_checkpoint
+    from hit_mmaction.structures.model_card import ModelCard
 
     card = ModelCard.of(read_checkpoint(args.checkpoint), args.checkpoint)
     network = card and load_model(args.checkpoint, device="cpu").network

@@ -1,6 +1,6 @@
 """The entry point of ``hit``.
 
-Each command is a module here with a one-line docstring, ``add_arguments(parser)`` and
+Each command is a public module here with a one-line docstring, ``add_arguments(parser)`` and
 ``run(args) -> int``. It imports heavy libraries inside ``run``, so that ``--help`` answers at once.
 """
 
@@ -13,7 +13,11 @@ from collections.abc import Sequence
 from hit_mmaction import __version__, cli
 from hit_mmaction.errors import InputError
 
-COMMANDS = [module.name for module in pkgutil.iter_modules(cli.__path__) if module.name != "main"]
+COMMANDS = [
+    module.name
+    for module in pkgutil.iter_modules(cli.__path__)
+    if module.name != "main" and not module.name.startswith("_")
+]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

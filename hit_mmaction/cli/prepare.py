@@ -4,8 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
+from hit_mmaction.cli._perception_options import add_perception_arguments, chosen_perception
 from hit_mmaction.errors import InputError
-from hit_mmaction.perception.arguments import add_perception_arguments, chosen_perception
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from hit_mmaction.datasets.importing.start import default_perception
-    from hit_mmaction.perception.preparation import FILE_NAMES, prepare
+    from hit_mmaction.perception.entity_files import FILE_NAMES
+    from hit_mmaction.perception.preparation import prepare
 
     if (folder := args.dataset or args.videos) is None:
         raise InputError("Give a data set's folder, or --videos DIR.")
@@ -71,12 +72,12 @@ def _videos_of(dataset: Path) -> dict[str, Path]:
 
 def _videos_in(folder: Path) -> dict[str, Path]:
     """Every video under a folder, named by its path there without the suffix."""
-    from hit_mmaction.video.random_access import list_videos
+    from hit_mmaction.video.finding import list_videos, name_inside
 
     videos: dict[str, Path] = {}
     for path in map(Path, list_videos([folder.absolute()])):
-        if (inside := path.relative_to(folder.absolute())).name:
-            name = (inside if path.is_dir() else inside.with_suffix("")).as_posix()
+        if path != folder.absolute():
+            name = name_inside(folder.absolute(), path)
             if videos.setdefault(name, path) != path:
                 raise InputError(f"{videos[name]} and {path} would both be {name!r}. Rename one.")
     if not videos:

@@ -12,7 +12,8 @@ from hit_mmaction.datasets.stretch_dataset import Footage, StretchDataset
 from hit_mmaction.errors import InputError
 from hit_mmaction.structures.actions import Labels
 from hit_mmaction.structures.entities import FrameEntities
-from hit_mmaction.video.random_access import find_video, probe
+from hit_mmaction.video.finding import find_video
+from hit_mmaction.video.random_access import probe
 
 VIDEO_FOLDERS = ("rawframes", "videos_15min", "videos")
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hit_mmaction.video.random_access import find_video
+from hit_mmaction.video.finding import find_video
 
 VIDEO_FOLDERS = ("Frames", "rgb-images", "videos", "trainval")
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from mmaction.datasets import AVADataset
@@ -15,16 +15,15 @@ from mmengine.logging import print_log
 from hit_mmaction.datasets.entity_fit import entity_misfit
 from hit_mmaction.datasets.scenes import BoxSource, EntityRules, FrameTruth
 from hit_mmaction.errors import InputError
-from hit_mmaction.perception.entity_files import EntityFiles
+from hit_mmaction.perception.entity_files import FILE_NAMES, EntityFiles
 from hit_mmaction.structures.actions import Labels
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.structures.scene import Scene
 from hit_mmaction.video.clip import Clip
 from hit_mmaction.video.sampling import Sampling
 
-_KEPT_STRETCHES = (
-    2048  # With cached features, gathering scenes again would cost more than the head.
-)
+# With cached features, gathering scenes again would cost more than the head.
+_KEPT_STRETCHES = 2048
 # What HMDB51, UCF101 and MultiSports append to the name of the footage that a clip was cut from.
 _CLIP_SUFFIX = re.compile(r"(_[a-z]_[a-z]{2}_np\d+_.*|_c\d+)$")
 
@@ -81,8 +80,8 @@ class StretchDataset(AVADataset):
         subset: str = "train",
         holdout: float = 0.0,
         max_videos: int | None = None,
-        detections: str = "detections.json.gz",
-        keypoints: str | None = "keypoints.json.gz",
+        detections: str = FILE_NAMES["detections"],
+        keypoints: str | None = FILE_NAMES["keypoints"],
         boxes: Sequence[BoxSource] = ("labelled", "detected"),
         sampling: Mapping[str, Any] | None = None,
         entities: Mapping[str, Any] | None = None,
@@ -91,7 +90,9 @@ class StretchDataset(AVADataset):
     ) -> None:
         self.root = Path(data_root).expanduser()
         self.subset, self.holdout, self.max_videos = subset, holdout, max_videos
-        self.box_sources = (boxes,) if isinstance(boxes, str) else tuple(boxes)
+        # `--cfg-options` gives a single choice as a bare string.
+        chosen = (boxes,) if isinstance(boxes, str) else tuple(boxes)
+        self.box_sources = cast(tuple[BoxSource, ...], chosen)
         if not self.box_sources or set(self.box_sources) - {"labelled", "detected"}:
             raise InputError(f"boxes is {boxes!r}. Give 'labelled', 'detected' or both.")
         self.sampling, self.rules = Sampling(**sampling or {}), EntityRules(**entities or {})
@@ -104,7 +105,7 @@ class StretchDataset(AVADataset):
         return {name: value for name, value in vars(self).items() if name != "_stretch"}
 
     def __setstate__(self, state: dict) -> None:
-        vars(self).update(state, _stretch=lru_cache(_KEPT_STRETCHES)(self._gather))
+        self.__dict__.update(state, _stretch=lru_cache(_KEPT_STRETCHES)(self._gather))
 
     def read_labels(self) -> Labels:
         raise NotImplementedError

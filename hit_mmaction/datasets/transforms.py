@@ -1,4 +1,4 @@
-"""Transforms for a ``StretchDataset``. They change the plan; pixels are made once, from the result."""
+"""Transforms for a ``StretchDataset``. They change the plan, from which pixels are made once."""
 
 from dataclasses import replace
 

@@ -1,9 +1,9 @@
 """Checkpoints that describe themselves, and loads that cannot go wrong quietly."""
 
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from mmengine.dist import master_only
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
@@ -13,7 +13,8 @@ from hit_mmaction.datasets.stretch_dataset import StretchDataset
 from hit_mmaction.engine.data import labels_of
 from hit_mmaction.engine.video_loops import unwrapped
 from hit_mmaction.errors import InputError
-from hit_mmaction.models.model_card import META_KEY, ModelCard
+from hit_mmaction.files import exclusive
+from hit_mmaction.structures.model_card import META_KEY, ModelCard
 
 FINAL_NAME = "model.pth"
 _CLASS_WEIGHTS = "roi_head.classifier.logits."
@@ -42,13 +43,10 @@ class HITCheckpointHook(Hook):
                 f"The config's classes are not those of {dataset.ann_file}: "
                 f"{dataset.metainfo['classes']}. Copy these, or delete the config and import again."
             )
-        self._lock = FileLock(Path(runner.work_dir, ".lock"), blocking=False)
-        try:
-            self._lock.acquire()
-        except Timeout:
-            raise InputError(
-                f"Another run is training in {runner.work_dir}. Stop it, or add --work-dir FOLDER."
-            ) from None
+        folder = runner.work_dir
+        refusal = f"Another run is training in {folder}. Stop it, or add --work-dir FOLDER."
+        self._lock = ExitStack()
+        self._lock.enter_context(exclusive(Path(folder, ".lock"), refusal))
 
     def after_train(self, runner: Runner) -> None:
         self._finish(runner)
@@ -66,7 +64,7 @@ class HITCheckpointHook(Hook):
                 meta=dict(epoch=runner.epoch, iter=runner.iter),
             )
             runner.logger.info(f"The trained model is {Path(runner.work_dir, FINAL_NAME)}")
-        self._lock.release()
+        self._lock.close()
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         dataset = runner.train_dataloader.dataset

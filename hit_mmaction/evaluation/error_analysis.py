@@ -9,9 +9,9 @@ import pandas as pd
 from hit_mmaction.evaluation.overlaps import box_overlaps
 from hit_mmaction.evaluation.precision import NO_TRUTH, Matches, Outcome, average_precision, ranking
 from hit_mmaction.evaluation.protocols import Protocol
-from hit_mmaction.evaluation.selection import Selection, frame_keys
+from hit_mmaction.evaluation.selection import Selection
 from hit_mmaction.structures.actions import ActionBoxes
-from hit_mmaction.tubes.grouping import first_rows, group_rows
+from hit_mmaction.structures.grouping import first_rows, frame_keys, group_rows
 
 _SAME_IOU, _NEAR_IOU = 0.5, 0.1
 

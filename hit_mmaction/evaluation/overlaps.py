@@ -9,7 +9,7 @@ from scipy.sparse import coo_array
 from hit_mmaction.evaluation.protocols import TubeRules
 from hit_mmaction.structures.actions import ActionBoxes
 from hit_mmaction.structures.boxes import box_iou
-from hit_mmaction.tubes.grouping import first_rows, group_ids
+from hit_mmaction.structures.grouping import first_rows, group_ids
 
 _PAIRS_AT_ONCE = 2**16
 

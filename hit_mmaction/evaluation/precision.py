@@ -7,7 +7,7 @@ import numpy as np
 
 from hit_mmaction.evaluation.overlaps import Overlaps
 from hit_mmaction.evaluation.protocols import Protocol
-from hit_mmaction.tubes.grouping import first_rows
+from hit_mmaction.structures.grouping import first_rows
 
 NO_TRUTH = -1
 

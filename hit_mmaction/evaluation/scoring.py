@@ -17,9 +17,9 @@ from hit_mmaction.evaluation.precision import (
     ranking,
 )
 from hit_mmaction.evaluation.protocols import Protocol, TubeRules, get_protocol
-from hit_mmaction.evaluation.selection import Selection, frame_keys
+from hit_mmaction.evaluation.selection import Selection
 from hit_mmaction.structures.actions import NO_TRACK, ActionBoxes, Labels
-from hit_mmaction.tubes.grouping import first_rows, group_ids, group_rows
+from hit_mmaction.structures.grouping import first_rows, frame_keys, group_ids, group_rows
 from hit_mmaction.tubes.tracking import link_tracks
 from hit_mmaction.tubes.trimming import make_tubes
 

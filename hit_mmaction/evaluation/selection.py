@@ -9,8 +9,7 @@ import pandas as pd
 from hit_mmaction.errors import InputError
 from hit_mmaction.evaluation.protocols import Protocol
 from hit_mmaction.structures.actions import ActionBoxes, Labels
-
-_FRAME_BITS = 32
+from hit_mmaction.structures.grouping import frame_keys, keys_of
 
 
 class Selection:
@@ -52,7 +51,7 @@ class Selection:
         is_scored = np.array([*(name not in unscored for name in truth.action_names), False])
         sparse = [video.labelled_frames for video in labels.videos.values()]
         self._is_sparse = np.array([*(frames is not None for frames in sparse), False])
-        keys = [_keys(np.array(i), frames) for i, frames in enumerate(sparse) if frames is not None]
+        keys = [keys_of(i, frames) for i, frames in enumerate(sparse) if frames is not None]
         self._labelled = pd.Index(np.unique(np.concatenate([np.zeros(0, int), *keys])))
 
         self.truth_rows = np.flatnonzero(
@@ -93,15 +92,6 @@ class Selection:
         xyxy = self.detections.xyxy
         if inverted := ((xyxy[:, 2] < xyxy[:, 0]) | (xyxy[:, 3] < xyxy[:, 1]))[self.rows].sum():
             self.notes.append(f"{inverted:,} rows have x2 < x1 or y2 < y1. Boxes are two corners.")
-
-
-def frame_keys(boxes: ActionBoxes) -> np.ndarray:
-    """``[N]`` integers that are equal for rows with the same video and frame."""
-    return _keys(boxes.video, boxes.frame)
-
-
-def _keys(video: np.ndarray, frame: np.ndarray) -> np.ndarray:
-    return (video.astype(np.int64) << _FRAME_BITS) + np.asarray(frame, np.int64)
 
 
 def _renumber(

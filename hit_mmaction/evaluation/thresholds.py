@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hit_mmaction.evaluation.precision import Outcome
+from hit_mmaction.evaluation.precision import Outcome, ranking
 from hit_mmaction.evaluation.scoring import FRAME_MAP, Evaluation
 from hit_mmaction.structures.actions import ActionBoxes, Labels
 
@@ -21,7 +21,7 @@ def best_thresholds(
     thresholds = {}
     for action, name in enumerate(detections.action_names):
         rows = np.flatnonzero((detections.action == action) & (matches.outcome != Outcome.IGNORED))
-        rows = rows[np.argsort(-detections.score[rows], kind="stable")]
+        rows = rows[ranking(detections.score[rows])]
         correct = np.cumsum(matches.outcome[rows] == Outcome.CORRECT)
         if not correct.any():
             continue

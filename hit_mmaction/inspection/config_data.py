@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from mmengine import Config
 from mmengine.registry import DATASETS
 
 import hit_mmaction.plugin  # noqa: F401
+from hit_mmaction.apis.config_reading import run_config
 from hit_mmaction.datasets.ava_dataset import AVAStretchDataset
 from hit_mmaction.datasets.formats.label_rows import quoted
 from hit_mmaction.datasets.formats.places import Problem
@@ -67,10 +67,7 @@ def build_dataset(config: Mapping[str, Any], loader: str, source: Path, **option
 
 def open_config(path: Path) -> tuple[list[LabelledData], list[Problem]]:
     """Each label file that a config uses, and the problems of the config itself."""
-    try:
-        config = Config.fromfile(path).to_dict()
-    except Exception as error:  # A config is a program, which can fail in any way.
-        raise InputError(f"{path} is not a config that can be read: {error}") from error
+    config = run_config(path)
     loaders = [name for name in ("train_dataloader", "test_dataloader") if config.get(name)]
     opened: dict[str, LabelledData] = {}
     problems = []

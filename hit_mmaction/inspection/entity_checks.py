@@ -11,11 +11,11 @@ from hit_mmaction.datasets.formats.label_rows import quoted
 from hit_mmaction.datasets.formats.places import Place, Problem, Severity
 from hit_mmaction.datasets.scenes import FrameTruth
 from hit_mmaction.errors import InputError
-from hit_mmaction.evaluation.selection import frame_keys
 from hit_mmaction.inspection.labelled_data import LabelledData
 from hit_mmaction.perception.entity_files import EntityFiles
 from hit_mmaction.structures.boxes import pairwise_iou
 from hit_mmaction.structures.entities import FrameEntities
+from hit_mmaction.structures.grouping import first_rows, frame_keys
 from hit_mmaction.structures.scene import Scene
 
 _FRAMES_A_CLASS = 200
@@ -84,7 +84,7 @@ def sample_frames(data: LabelledData, files: EntityFiles | None) -> list[Sample]
     samples = []
     for action in range(len(boxes.action_names)):
         rows = np.flatnonzero(usable & (boxes.action == action))
-        rows = rows[np.unique(keys[rows], return_index=True)[1]]
+        rows = rows[first_rows(keys[rows])]
         count = min(len(rows), _FRAMES_A_CLASS)
         for row in rows[np.arange(count) * len(rows) // max(count, 1)]:
             video, number = boxes.video_names[boxes.video[row]], int(boxes.frame[row])

@@ -12,8 +12,7 @@ from hit_mmaction.datasets.formats.tube_pickle import read_tube_pickle
 from hit_mmaction.datasets.importing.checks import check_dataset, check_labels, check_split
 from hit_mmaction.datasets.scenes import EntityRules
 from hit_mmaction.errors import InputError
-from hit_mmaction.perception.entity_files import EntityFiles
-from hit_mmaction.perception.preparation import FILE_NAMES
+from hit_mmaction.perception.entity_files import FILE_NAMES, EntityFiles
 from hit_mmaction.structures.actions import LabelledVideo, Labels
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.video.folder import DEFAULT_FPS

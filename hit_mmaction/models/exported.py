@@ -8,14 +8,14 @@ import torch
 from pydantic import TypeAdapter
 from torch import Tensor, nn
 
-from hit_mmaction.errors import InputError
+from hit_mmaction.errors import InputError, newer_format
 from hit_mmaction.files import fingerprint
 from hit_mmaction.models.batching import HeadInputs
 from hit_mmaction.models.detector import HITDetector
-from hit_mmaction.models.model_card import META_KEY, ModelCard
 from hit_mmaction.models.roi_head import HITRoIHead
 from hit_mmaction.runtime.graph import Graph, join_items
 from hit_mmaction.runtime.precision import fast_dtype
+from hit_mmaction.structures.model_card import META_KEY, ModelCard
 
 VERSION = 1
 CARD, BACKBONE, HEAD = "card.json", "backbone.onnx", "head.onnx"
@@ -119,9 +119,6 @@ def load_exported(folder: str | Path, *, fast: bool = True) -> tuple[HITDetector
 def _read_card(path: Path) -> ExportCard:
     stored = TypeAdapter(Mapping[str, Any]).validate_json(path.read_text("utf-8-sig"))
     if (version := stored["export_version"]) > VERSION:
-        raise InputError(
-            f"{path} has version {version}, and this release reads up to {VERSION}. "
-            "Upgrade hit-mmaction."
-        )
+        raise newer_format(path, version, VERSION)
     ModelCard.of({"meta": {META_KEY: stored}}, str(path))  # It refuses a newer model card.
     return ExportCard.model_validate(stored)

@@ -15,7 +15,6 @@ from hit_mmaction.models.batching import HeadInputs
 from hit_mmaction.models.detector import HITDetector
 from hit_mmaction.models.export_check import Differences, differences, roi_features
 from hit_mmaction.models.export_samples import SampleClips, sample_head_inputs
-from hit_mmaction.models.model_card import ModelCard
 from hit_mmaction.models.roi_head import HITRoIHead
 from hit_mmaction.runtime.accelerate import fold_norms
 from hit_mmaction.runtime.conversion import write_onnx
@@ -23,6 +22,7 @@ from hit_mmaction.runtime.graph import TOLERANCE
 from hit_mmaction.runtime.libraries import import_nncf
 from hit_mmaction.runtime.precision import fast_dtype
 from hit_mmaction.runtime.quantisation import write_int8
+from hit_mmaction.structures.model_card import ModelCard
 from hit_mmaction.video.reader import VideoReader
 from hit_mmaction.video.sampling import Sampling
 
@@ -33,6 +33,7 @@ _FILES = {
     exported.INT8_BACKBONE,
     exported.INT8_WEIGHTS,
 }
+_INT8_CLIPS = 16  # for calibration, from all its videos together
 # What the first axis of each of the head's inputs counts.
 _ROWS = dict(zip(HeadInputs._fields, "PPPPPOOHHRR", strict=True))
 
@@ -62,7 +63,6 @@ def export(
     *,
     check: Sequence[Path] = (),
     int8: Sequence[Path] = (),
-    int8_clips: int = 16,
 ) -> dict[str, Differences]:
     """Write the folder ``out``, which appears only if its graphs agree with torch.
 
@@ -72,7 +72,6 @@ def export(
         out: New, empty, or an earlier export.
         check: Videos to compare on. With none, noise is used.
         int8: Videos to calibrate a quantised backbone on.
-        int8_clips: How many clips to take from them in all.
 
     Returns:
         By number format, the differences from torch's float32. The last is the one that runs.
@@ -89,7 +88,7 @@ def export(
         _write_backbone(detector, sampling, folder / exported.BACKBONE)
         _write_head(detector.roi_head, folder / exported.HEAD)
         if int8:
-            clips = SampleClips(detector, sampling, int8, int8_clips)
+            clips = SampleClips(detector, sampling, int8, _INT8_CLIPS)
             write_int8(folder / exported.BACKBONE, clips, folder / exported.INT8_BACKBONE)
         # Noise is no test of ranges that were calibrated on video.
         videos = check or int8[:1]

@@ -56,7 +56,8 @@ class PoseEncoder(nn.Module):
         """Encode poses, whatever their place and size in the frame.
 
         Args:
-            keypoints: ``[persons, 17, 3]`` COCO joints as x, y (pixels) and score. Score 0 hides a joint.
+            keypoints: ``[persons, 17, 3]`` COCO joints as x, y (pixels) and score.
+                Score 0 hides a joint.
             boxes: ``[persons, 4]`` xyxy, in the same pixels.
 
         Returns:

@@ -1,6 +1,5 @@
 """Look up the stored people, objects and poses of any frame."""
 
-import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +8,12 @@ import numpy as np
 from filelock import FileLock
 
 from hit_mmaction.errors import InputError
-from hit_mmaction.files import atomic_path, cache_folder, file_stamp
+from hit_mmaction.files import atomic_path, cache_folder, digest, file_stamp
 from hit_mmaction.perception.coco import Arrays, Summary, read_coco
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.structures.keypoints import NUM_JOINTS
+
+FILE_NAMES = {"keypoints": "keypoints.json.gz", "detections": "detections.json.gz"}
 
 _CACHE_VERSION = 1
 
@@ -120,8 +121,3 @@ class _Table:
             return self._rows[:0], self._rows[:0]
         start, middle, stop = self._offsets[2 * place : 2 * place + 3].tolist()
         return self._rows[start:middle], self._rows[middle:stop]
-
-
-def digest(*parts: object) -> str:
-    """A short name that stands for some plain values."""
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]

@@ -11,9 +11,9 @@ from mmengine.infer import BaseInferencer
 from mmengine.model import revert_sync_batchnorm
 
 from hit_mmaction.errors import InputError
-from hit_mmaction.models.checkpoint_file import read_checkpoint
 from hit_mmaction.perception.settings import LOCAL_PREFIX
 from hit_mmaction.runtime.accelerate import fold_norms
+from hit_mmaction.runtime.checkpoint_file import read_checkpoint
 from hit_mmaction.upstream import apply_repairs
 
 _OPTIONS = {"mmaction": "--model", "mmdet": "--detector", "mmpose": "--pose"}

@@ -11,13 +11,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from hit_mmaction.errors import InputError
-from hit_mmaction.files import atomic_path, fingerprint
+from hit_mmaction.files import atomic_path, digest, exclusive, fingerprint
 from hit_mmaction.perception.coco_writer import OBJECT, PERSON, file_start, starts_with, write_coco
-from hit_mmaction.perception.entity_files import digest
+from hit_mmaction.perception.entity_files import FILE_NAMES
 from hit_mmaction.perception.settings import ModelFiles, PerceptionSettings
 from hit_mmaction.perception.sources import Perception
 from hit_mmaction.perception.stream import perceive
@@ -28,8 +27,6 @@ from hit_mmaction.video.reader import VideoReader
 from hit_mmaction.video.sampling import Sampling
 
 WORK_FOLDER = ".prepare"
-FILE_NAMES = {"keypoints": "keypoints.json.gz", "detections": "detections.json.gz"}
-
 _PART_VERSION = 1
 
 
@@ -68,11 +65,7 @@ def prepare(
         if path.exists() and not force and not starts_with(path, file_start({}) + b","):
             raise InputError(f"{path} was not made by this `hit prepare`. --force replaces it.")
     work.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(work / "lock").acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"Another `hit prepare` is at work on {folder}. Let it finish.") from None
-    with lock:
+    with exclusive(work / "lock", f"Another `hit prepare` is at work on {folder}. Let it finish."):
         models = (*vars(files).values(), Path(settings.detector))
         recipe = (_PART_VERSION, settings, keyframes_only, *map(fingerprint, models))
         parts = {

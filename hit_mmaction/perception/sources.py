@@ -8,10 +8,8 @@ import numpy as np
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.perception.entity_files import EntityFiles
-from hit_mmaction.structures.entities import FrameEntities
+from hit_mmaction.structures.entities import MAX_PERSONS, FrameEntities
 from hit_mmaction.video.frames import Frame, Size
-
-MAX_PERSONS = 200
 
 
 class Perception(Protocol):

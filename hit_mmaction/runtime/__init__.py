@@ -1,1 +1,1 @@
-"""Running a trained network as fast as the hardware allows."""
+"""Loading a trained network, and running it as fast as the hardware allows."""

@@ -7,6 +7,8 @@ import numpy as np
 
 from hit_mmaction.structures.keypoints import NUM_JOINTS
 
+MAX_PERSONS = 200  # in a frame, labelled or detected
+
 
 def _none_of(*shape: int) -> Callable[[], np.ndarray]:
     return lambda: np.zeros((0, *shape), np.float32)

@@ -46,4 +46,4 @@ def hand_boxes(
     boxes = grow_boxes(np.concatenate([points.min(1), points.max(1)], 1), _HAND_MARGINS)
     least = _LEAST_HAND_SIDE * (person_boxes[:, 2:] - person_boxes[:, :2]).max(1, keepdims=True)
     lack = np.maximum(least - (boxes[:, 2:] - boxes[:, :2]), 0) / 2
-    return boxes + np.concatenate([-lack, lack], 1), seen.any(1)
+    return boxes + np.concatenate([-lack, lack], 1), np.any(seen, axis=1)

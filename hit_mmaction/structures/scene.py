@@ -111,4 +111,4 @@ class Scene:
 
 
 def _has_area(boxes: np.ndarray) -> np.ndarray:
-    return (boxes[:, 2:] > boxes[:, :2]).all(1)
+    return np.all(boxes[:, 2:] > boxes[:, :2], axis=1)

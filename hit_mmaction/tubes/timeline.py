@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hit_mmaction.structures.actions import NO_TRACK, ActionBoxes
-from hit_mmaction.tubes.grouping import group_rows
+from hit_mmaction.structures.grouping import group_rows
 
 
 @dataclass(frozen=True)

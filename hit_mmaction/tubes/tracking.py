@@ -7,7 +7,7 @@ from scipy.optimize import linear_sum_assignment
 
 from hit_mmaction.structures.actions import ActionBoxes
 from hit_mmaction.structures.boxes import grow_boxes, pairwise_iou
-from hit_mmaction.tubes.grouping import first_rows, group_ids, group_rows
+from hit_mmaction.structures.grouping import first_rows, group_ids, group_rows
 
 MAX_GAP = 300  # frames, past which nothing is linked or interpolated however rare keyframes are
 _PATIENCE = 15  # frames that a track waits for its person

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Iterable
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
@@ -73,25 +73,3 @@ class ReadAhead(Generic[Item]):
         with self._changed:
             self._ended = True
             self._changed.notify_all()
-
-
-def latest_frames(frames: Iterable[Item], depth: int = 1) -> ReadAhead[Item]:
-    """Wrap a live reader so that a slow consumer is never more than ``depth`` frames behind.
-
-    ::
-
-        with VideoReader(0) as camera, latest_frames(camera) as frames:
-            for frame in frames:
-                ...
-        print(frames.dropped)
-    """
-    return ReadAhead(frames, depth, drop=True)
-
-
-def prefetch(items: Iterable[Item], depth: int) -> Generator[Item, None, None]:
-    """Give every item in order, while a thread makes the next ``depth``.
-
-    To stop early, close this generator (``contextlib.closing``) before closing the source.
-    """
-    with ReadAhead(items, depth, drop=False) as ahead:
-        yield from ahead

@@ -10,7 +10,7 @@ from hit_mmaction.apis.stored_config import build_model
 from hit_mmaction.datasets.demo import generator
 from hit_mmaction.datasets.scenes import EntityRules
 from hit_mmaction.files import shipped_configs
-from hit_mmaction.models.model_card import META_KEY, ModelCard
+from hit_mmaction.structures.model_card import META_KEY, ModelCard
 
 
 @pytest.fixture(scope="session")

@@ -10,8 +10,9 @@ from mmengine.structures import InstanceData
 from hit_mmaction import HITInferencer
 from hit_mmaction.apis import loading
 from hit_mmaction.apis.ava_actions import AVA_ACTIONS
+from hit_mmaction.apis.config_reading import parse_settings
 from hit_mmaction.apis.loading import load_model
-from hit_mmaction.apis.stored_config import build_model, parse_settings
+from hit_mmaction.apis.stored_config import build_model
 from hit_mmaction.datasets.formats.ava import read_label_map
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import shipped_configs
@@ -51,7 +52,9 @@ def test_a_stored_config_imports_and_fetches_nothing(checkpoint, tmp_path, backb
 def test_pretrained_weights_are_not_looked_for(checkpoint, tmp_path):
     start = dict(type="Pretrained", checkpoint=str(tmp_path / "absent.pth"))
     path = changed(checkpoint, tmp_path, lambda card, _: card["model"].update(init_cfg=start))
-    assert not load_model(path).network.training
+    network = load_model(path).network
+    assert not network.training
+    network.init_weights()  # It would raise if the file were still named.
 
 
 @pytest.mark.parametrize(

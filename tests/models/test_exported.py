@@ -1,3 +1,4 @@
+import importlib.util
 import json
 import shutil
 import sys
@@ -18,7 +19,10 @@ from hit_mmaction.errors import InputError
 from hit_mmaction.models import exporting
 from hit_mmaction.models.export_samples import sample_head_inputs
 from hit_mmaction.models.exported import load_exported
-from hit_mmaction.models.model_card import META_KEY, ModelCard
+from hit_mmaction.structures.model_card import META_KEY, ModelCard
+
+# Importing it, as `importorskip` does, would load its telemetry.
+HAS_NNCF = importlib.util.find_spec("nncf") is not None
 
 
 @MODELS.register_module(force=True)
@@ -70,7 +74,7 @@ def work(tmp_path_factory):
     for index, pixels in enumerate(np.random.default_rng(0).integers(256, size=(20, 32, 48, 3))):
         cv2.imwrite(str(work / "frames" / f"{index + 1:05}.png"), pixels.astype(np.uint8))
     paths = [str(work / name) for name in ("model.pth", "out", "frames")]
-    assert main(["export", *paths[:2], "--int8", paths[2]]) == 0
+    assert main(["export", *paths[:2], "--int8" if HAS_NNCF else "--check", paths[2]]) == 0
     return work
 
 
@@ -100,6 +104,7 @@ def test_the_backbone_matches_torch_for_any_clip(original, plain, shape):
     torch.testing.assert_close(plain.backbone(clips), original.backbone(clips), atol=1e-4, rtol=0)
 
 
+@pytest.mark.skipif(not HAS_NNCF, reason="needs the int8 extra")
 def test_detection_loads_the_int8_backbone(work, original):
     model = load_model(work / "out")
     assert (model.classes, model.thresholds) == (tuple(CARD.classes), CARD.thresholds)

@@ -116,7 +116,7 @@ def test_training_keeps_actors_before_bystanders(make):
 def test_each_person_gets_one_close_up_that_holds_their_path(make):
     frames = [make.entities(np.random.default_rng(0), 2, 0) for _ in range(5)]
     for at, found in enumerate(frames):
-        found.persons[:, :4] = np.array([[2, 5, 12, 25], [70, 30, 80, 60]]) + [at, 0, at, 0]
+        found.persons[:, :4] = np.add([[2, 5, 12, 25], [70, 30, 80, 60]], [at, 0, at, 0])
     scene = make.scene(frames)
     crops, boxes = CloseUps().crops(scene), scene.persons.xyxy
     assert len(np.unique(crops[0::2], axis=0)) == len(np.unique(crops[1::2], axis=0)) == 1

@@ -5,26 +5,26 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hit_mmaction.video.live import latest_frames, prefetch
+from hit_mmaction.video.live import ReadAhead
 
 
 @given(st.lists(st.none() | st.integers()), st.integers(1, 4))
-def test_prefetch_changes_nothing(items, depth):
-    assert list(prefetch(items, depth)) == items
+def test_reading_ahead_changes_nothing(items, depth):
+    with ReadAhead(items, depth, drop=False) as ahead:
+        assert list(ahead) == items
 
 
 def test_an_error_comes_after_the_items_before_it():
-    ahead = prefetch((1 / number for number in (1, 2, 0)), 5)
+    ahead = ReadAhead((1 / number for number in (1, 2, 0)), 5, drop=False)
     assert [next(ahead), next(ahead)] == [1, 0.5]
     with pytest.raises(ZeroDivisionError):
         next(ahead)
 
 
-def test_prefetch_is_bounded_and_stops_its_thread():
+def test_reading_ahead_is_bounded_and_stops_its_thread():
     before, source = set(threading.enumerate()), itertools.count()
-    ahead = prefetch(source, 3)
-    next(ahead)
-    ahead.close()
+    with ReadAhead(source, 3, drop=False) as ahead:
+        next(ahead)
     assert next(source) <= 5 and set(threading.enumerate()) <= before
 
 
@@ -36,7 +36,7 @@ def test_a_slow_consumer_gets_the_newest_frames(depth):
         yield from range(100)
         filmed.set()
 
-    with latest_frames(camera(), depth) as frames:
+    with ReadAhead(camera(), depth, drop=True) as frames:
         assert filmed.wait(60)
         assert list(frames) == list(range(100 - depth, 100))
     assert frames.dropped == 100 - depth

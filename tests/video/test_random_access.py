@@ -11,7 +11,7 @@ from PIL import Image
 from hit_mmaction.errors import InputError
 from hit_mmaction.video import cursor
 from hit_mmaction.video.decoder import Decoder
-from hit_mmaction.video.random_access import find_video, list_videos, probe, read_frames
+from hit_mmaction.video.random_access import probe, read_frames
 from hit_mmaction.video.reader import VideoReader
 
 LENGTH, SIZE = 300, (32, 24)
@@ -175,20 +175,6 @@ def test_a_folder_reads_only_what_is_asked(tmp_path):
     for index, cause in ((1, r"2\.png"), (40, "past the end")):
         with pytest.raises(InputError, match=cause):
             read_frames(tmp_path, [index])
-
-
-def test_finding_and_listing(tmp_path):
-    videos = ["a.b.MoV", "run/v[1].2.avi", "run/v[1].mp4"]
-    for name in [*videos, "run/v[1].jpg", "run/._v.mp4", ".git/x.mp4", "walk/x/1.png", "n.txt"]:
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
-    (tmp_path / "run/loop").symlink_to(tmp_path)
-    expected = [tmp_path / name for name in [*videos, "walk/x"]]
-    names = ["a.b", "run/v[1].2", "run/v[1].mp4", "walk/x"]
-    assert [find_video(tmp_path, name) for name in names] == expected
-    assert {find_video(tmp_path, name) for name in ("a", "n", "run/v", "no/where")} == {None}
-    others = ["rtsp://camera.invalid/1", tmp_path / "missing.mp4"]
-    assert list_videos([tmp_path, expected[0], *others]) == expected + others
 
 
 def test_real_videos(shared):

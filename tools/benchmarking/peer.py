@@ -65,7 +65,7 @@ class Peer:
         """
         from transformers import pipeline
 
-        find = pipeline("object-detection", detector, device=self.device)
+        find: Any = pipeline("object-detection", detector, device=self.device)
         find.image_processor.size = dict(shortest_edge=size, longest_edge=4 * size)
         self.model.to(self.device).eval()
 
@@ -86,7 +86,7 @@ class Peer:
                     clip = frames[centre - 32 : centre + 32 : 2]
                     results[centre] = self._classify(clip, boxes, scale) if found else []
                 shown = [(centre, centre + offset) for centre in centres for offset in (-2, 2)]
-                pictures = [cv2.imread(paths[frame]) for _, frame in shown]
+                pictures: list[Any] = [cv2.imread(paths[frame]) for _, frame in shown]
                 drawn = copy.deepcopy(pictures)
                 size = (drawn[0].shape[1], drawn[0].shape[0])
                 with VideoWriter(Path(scratch, "out.mp4"), size, FPS / 4) as writer:

@@ -56,23 +56,23 @@ def read_label_map(path: str | Path) -> dict[int, str]:
 
 
 def read_ava_labels(
-    csv: str | Path, label_map: LabelMap = None, exclude: str | Path | None = None
+    path: str | Path, label_map: LabelMap = None, exclude: str | Path | None = None
 ) -> Labels:
     """Read labels, whose person ids become tracks.
 
     Args:
-        csv: Rows of video, second, xyxy, label and person id; or only the first two, for a
+        path: A CSV of video, second, xyxy, label and person id; or only the first two, for a
             keyframe with no one in it.
         label_map: Names by label, or their file. Other labels get the name ``""`` and are not
             scored. Without it, each label's name is its number.
         exclude: A CSV of video and second: keyframes to treat as if nobody had labelled them.
     """
-    table = read_table(csv, (*_KEYFRAME, *_BOX, "person"), text=["video"], header=False)
+    table = read_table(path, (*_KEYFRAME, *_BOX, "person"), text=["video"], header=False)
     if exclude is not None:
         excluded = set(_keyframes(read_table(exclude, _KEYFRAME, text=["video"], header=False)))
         table = table.take(np.array([key not in excluded for key in _keyframes(table)], bool))
     if not len(table):
-        raise InputError(f"{csv} has no keyframes. Check that it is the right file.")
+        raise InputError(f"{path} has no keyframes. Check that it is the right file.")
     seconds: dict[str, list[int]] = {}
     for name, second in dict.fromkeys(_keyframes(table)):
         seconds.setdefault(name, []).append(second)

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, PositiveInt, ValidationError
+from pydantic import BaseModel, PositiveInt
 
 from hit_mmaction.datasets.formats.places import RowPlaces, first_complaint
-from hit_mmaction.errors import InputError
+from hit_mmaction.errors import InputError, newer_format
 from hit_mmaction.files import atomic_path
 from hit_mmaction.structures.actions import ActionBoxes, LabelledVideo, Labels
 from hit_mmaction.video.folder import is_frame_name
@@ -157,14 +157,11 @@ def open_dataset(folder_or_file: str | Path) -> StoredDataset:
         if version <= VERSION:
             return _unpack_file(_File.model_validate_json(content), path.resolve().parent)
     except ValueError as error:
-        cause = first_complaint(error) if isinstance(error, ValidationError) else error
+        cause = first_complaint(error)
         raise InputError(
             f"{path} is damaged or is not a data set ({cause}). Move it away, then import."
         ) from error
-    raise InputError(
-        f"{path} has version {version}, and this release reads up to {VERSION}. "
-        "Upgrade hit-mmaction."
-    )
+    raise newer_format(path, version, VERSION)
 
 
 def _unpack_file(stored: _File, folder: Path) -> StoredDataset:

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from hit_mmaction.datasets.formats.places import first_complaint
-from hit_mmaction.errors import InputError
+from hit_mmaction.errors import InputError, newer_format
 from hit_mmaction.files import atomic_path
 from hit_mmaction.structures.results import Event
 
@@ -61,7 +61,4 @@ def read_events(path: str | Path) -> VideoEvents:
             f"{path} is damaged or holds no events ({first_complaint(error)}). "
             "Delete it, and run `hit detect` again."
         ) from None
-    raise InputError(
-        f"{path} has version {version}, and this release reads up to {VERSION}. "
-        "Upgrade hit-mmaction."
-    )
+    raise newer_format(path, version, VERSION)

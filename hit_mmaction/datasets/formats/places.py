@@ -73,7 +73,9 @@ class Problem(NamedTuple):
         )
 
 
-def first_complaint(error: ValidationError) -> str:
+def first_complaint(error: ValueError) -> str:
     """Where a JSON file first departs from its schema, and how."""
+    if not isinstance(error, ValidationError):
+        return str(error)
     first = error.errors()[0]
     return ": ".join(filter(None, ["/".join(map(str, first["loc"])), first["msg"]]))

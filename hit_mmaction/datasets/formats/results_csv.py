@@ -83,10 +83,10 @@ def results_writer(path: str | Path, *, timed: bool = False) -> Iterator[Callabl
         yield write
 
 
-def write_results(path: str | Path, boxes: ActionBoxes, times: np.ndarray | None = None) -> None:
-    """Write all rows at once, with their ``[N]`` seconds if given."""
-    with results_writer(path, timed=times is not None) as write:
-        write(boxes, times)
+def write_results(path: str | Path, boxes: ActionBoxes) -> None:
+    """Write all rows at once."""
+    with results_writer(path) as write:
+        write(boxes)
 
 
 def _escaped(names: Sequence[str]) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from hit_mmaction.datasets.formats.label_rows import (
     MAX_NUMBER,
@@ -77,7 +77,7 @@ def read_via(path: Path, actions_from: Collection[str] = (), first_frame: int = 
     try:
         project = _Project.model_validate_json(path.read_text("utf-8-sig"))
     except ValueError as error:
-        cause = first_complaint(error) if isinstance(error, ValidationError) else error
+        cause = first_complaint(error)
         raise InputError(f"{path} is not a VIA 3 project ({cause}). Save it from VIA 3.") from error
     file = LabelFile(str(path))
     attributes = _action_attributes(project, actions_from, file)

@@ -14,9 +14,10 @@ from hit_mmaction.datasets.formats.places import Place, Problem, RowPlaces, Seve
 from hit_mmaction.datasets.importing.split import actions_by_video
 from hit_mmaction.errors import InputError
 from hit_mmaction.structures.actions import ActionBoxes, Labels
+from hit_mmaction.structures.entities import MAX_PERSONS
+from hit_mmaction.structures.grouping import frame_keys
 from hit_mmaction.video.random_access import probe
 
-MAX_PERSONS = 200
 _ROUNDING_PIXELS = 1.0
 
 
@@ -131,9 +132,7 @@ def _check_boxes(labels: Labels, places: RowPlaces | None) -> Iterator[Problem]:
 
 def _in_crowd(boxes: ActionBoxes) -> np.ndarray:
     """``[N]`` mask of rows in frames with too many persons. Rows with one box are one person."""
-    _, frame, counts = np.unique(
-        boxes.video.astype(np.int64) * 2**32 + boxes.frame, return_inverse=True, return_counts=True
-    )
+    _, frame, counts = np.unique(frame_keys(boxes), return_inverse=True, return_counts=True)
     suspect = counts[frame] > MAX_PERSONS
     persons = np.unique(np.column_stack([frame[suspect], boxes.xyxy[suspect]]), axis=0)
     return np.bincount(persons[:, 0].astype(int), minlength=len(counts))[frame] > MAX_PERSONS

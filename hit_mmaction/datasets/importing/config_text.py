@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from hit_mmaction.datasets.importing.start import WEIGHTS_FILE
-from hit_mmaction.models.model_card import ModelCard
 from hit_mmaction.structures.actions import ActionBoxes, Labels
-from hit_mmaction.tubes.grouping import group_ids
+from hit_mmaction.structures.grouping import group_ids
+from hit_mmaction.structures.model_card import ModelCard
 
 BASE_FILES = {
     "quick": ("quick_recipe.py",),

@@ -7,8 +7,8 @@ from typing import Any
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import atomic_path
-from hit_mmaction.models.model_card import META_KEY, ModelCard
 from hit_mmaction.perception.settings import PerceptionSettings
+from hit_mmaction.structures.model_card import META_KEY, ModelCard
 
 WEIGHTS_FILE = "_base_/start.pth"
 _PERCEPTION_FILE = "_base_/perception.json"

@@ -7,6 +7,7 @@ import pandas as pd
 
 from hit_mmaction.datasets.importing.split import actions_by_video
 from hit_mmaction.structures.actions import Labels
+from hit_mmaction.structures.grouping import frame_keys
 
 
 def summarize(labels: Labels, more: pd.DataFrame | None = None) -> str:
@@ -20,7 +21,7 @@ def summarize(labels: Labels, more: pd.DataFrame | None = None) -> str:
         video.num_frames if video.labelled_frames is None else len(video.labelled_frames)
         for video in videos
     )
-    occupied = len(np.unique(boxes.video * 2**32 + boxes.frame))
+    occupied = len(np.unique(frame_keys(boxes)))
     shown = actions_by_video(boxes)
     classes = range(len(boxes.action_names))
     table = {"boxes": np.bincount(boxes.action[boxes.action >= 0], minlength=len(classes)).tolist()}

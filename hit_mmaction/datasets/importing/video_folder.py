@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from hit_mmaction.datasets.formats.label_rows import quoted
 from hit_mmaction.errors import InputError
-from hit_mmaction.video.random_access import VIDEO_SUFFIXES, list_videos
+from hit_mmaction.video.finding import VIDEO_SUFFIXES, list_videos
 
 
 class VideoFolder:

@@ -10,7 +10,7 @@ from torch import nn
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import atomic_path
 from hit_mmaction.models.backbones.state import State, backbone_state, fill
-from hit_mmaction.models.checkpoint_file import read_checkpoint
+from hit_mmaction.runtime.checkpoint_file import read_checkpoint
 
 VERSION = 1
 VERSION_KEY = "hit_convert_version"

@@ -6,7 +6,7 @@ from hit_mmaction.errors import InputError
 from hit_mmaction.models.backbones.inflation import inflate, is_image_resnet
 from hit_mmaction.models.backbones.k700_weights import check_version, is_unconverted
 from hit_mmaction.models.backbones.state import backbone_state, fill
-from hit_mmaction.models.checkpoint_file import read_checkpoint
+from hit_mmaction.runtime.checkpoint_file import read_checkpoint
 
 SETTING = "--cfg-options model.init_cfg.checkpoint"
 

@@ -1,13 +1,13 @@
 """X-CLIP's video encoder (Ni et al. 2022), which is quick enough for a CPU."""
 
-from typing import Any
+from typing import Any, cast
 
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.models.backbones.state import backbone_state, fill
-from hit_mmaction.models.checkpoint_file import read_checkpoint
+from hit_mmaction.runtime.checkpoint_file import read_checkpoint
 
 _PREFIX = "vision_model."
 
@@ -44,7 +44,11 @@ class XCLIP(nn.Module):
             fill(self.encoder, vision, self.pretrained)
 
     def forward(self, clips: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """``[batch, 3, T, H, W]`` to maps of ``[T, H / 32, W / 32]``, ``[T, 1, 1]`` and ``[1, 1, 1]``."""
+        """Encode ``[batch, 3, T, H, W]`` clips.
+
+        Returns:
+            Maps of ``[T, H / 32, W / 32]``, ``[T, 1, 1]`` and ``[1, 1, 1]`` cells.
+        """
         batch, _, length, height, _ = clips.shape
         config = self.encoder.config
         if length != config.num_frames:
@@ -54,7 +58,7 @@ class XCLIP(nn.Module):
         frames = clips.transpose(1, 2).flatten(0, 1)
         tokens = self.encoder(frames, interpolate_pos_encoding=True).last_hidden_state
         tokens = self.encoder.post_layernorm(tokens).unflatten(0, (batch, length)).movedim(-1, 1)
-        patches = tokens[..., 1:].unflatten(-1, (height // config.patch_size, -1))
+        patches = tokens[..., 1:].unflatten(-1, (height // cast(int, config.patch_size), -1))
         summary = tokens[..., :1, None]
         earlier, later = summary.chunk(2, dim=2)
         trend = later.mean(2, keepdim=True) - earlier.mean(2, keepdim=True)

@@ -75,7 +75,7 @@ class InteractionTransformer(nn.Module):
 
         Args:
             poses: ``[P, D]`` pose features, if there is a pose stream.
-            keys: RoI features for each of ``UNITS``. The rows of ``"person"`` are the ``P`` persons.
+            keys: RoI features for each of ``UNITS``. ``"person"`` has the ``P`` persons' own.
 
         Returns:
             ``[P, C]``.

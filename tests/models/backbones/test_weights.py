@@ -12,10 +12,11 @@ from mmengine import Config, DefaultScope
 
 from hit_mmaction.cli.main import main
 from hit_mmaction.errors import InputError
+from hit_mmaction.files import shipped_configs
 from hit_mmaction.models.backbones import k700, weights
 from hit_mmaction.models.backbones.weights import load_backbone
 
-BASES = Path(__file__).parents[3] / "configs/_base_"
+BASES = shipped_configs() / "_base_"
 STOCK = Path(mmaction.__file__).parent / ".mim"
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from hit_mmaction.errors import InputError
+from hit_mmaction.errors import InputError, newer_format
 
 VERSION = 1
 META_KEY = "hit"
@@ -42,7 +42,4 @@ class ModelCard(BaseModel):
                 return cls.model_validate(stored)
         except (KeyError, TypeError, ValidationError) as error:
             raise InputError(f"{source} has a damaged model card. Use another copy.") from error
-        raise InputError(
-            f"{source} has version {stored['version']}, and this release reads up to {VERSION}. "
-            "Upgrade hit-mmaction."
-        )
+        raise newer_format(source, stored["version"], VERSION)

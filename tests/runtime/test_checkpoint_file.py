@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from mmengine.logging import HistoryBuffer, MessageHub
 
 from hit_mmaction.errors import InputError
-from hit_mmaction.models.checkpoint_file import read_checkpoint
+from hit_mmaction.runtime.checkpoint_file import read_checkpoint
 
 WEIGHTS = {"w": torch.arange(500.0)}
 
