@@ -36,4 +36,3 @@ optim_wrapper = dict(
     clip_grad=dict(max_norm=1),
 )
 param_scheduler = [dict(type="CosineAnnealingLR", by_epoch=False)]
-randomness = dict(seed=0)

@@ -9,7 +9,7 @@ entities = dict(min_person_score=0.8)
 model = dict(type="HITDetector", roi_head=dict(type="HITRoIHead", in_channels=2304, num_classes=66))
 
 files = dict(
-    ann_file="annotations/multisports_GT.pkl",
+    ann_file="trainval/multisports_GT.pkl",
     where_to_get="Get it as github.com/open-mmlab/mmaction2/tree/main/tools/data/multisports says.",
 )
 train_dataloader = dict(dataset=files)

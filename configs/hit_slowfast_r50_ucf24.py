@@ -19,6 +19,7 @@ val_evaluator = test_evaluator = dict(type="HITMetric", protocols=["yowo", "act"
 # A stretch takes the memory of several clips, so the paper's batch of 8 is four passes of 2.
 passes = 4
 optim_wrapper = dict(accumulative_counts=passes)
+auto_scale_lr = dict(enable=False, base_batch_size=2)
 train_cfg = dict(type="HITTrainLoop", max_iters=50_000 * passes, val_interval=5_000 * passes)
 param_scheduler = [
     dict(type="LinearLR", by_epoch=False, start_factor=0.25, end=1_000 * passes),

@@ -46,6 +46,7 @@ def runner_for(tmp_path_factory):
         config = Config.fromfile(shipped_configs() / name)
         folder = tmp_path_factory.mktemp("run")
         quiet = dict(work_dir=str(folder), experiment_name=folder.name, log_level="ERROR")
+        config.randomness = dict(seed=0)
         config.merge_from_dict({**quiet, **options})
         # Reformatting the whole config for the log takes longer than most of these runs.
         config.__dict__["_format_python_code"] = False

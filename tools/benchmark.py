@@ -21,6 +21,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+# Otherwise importing MMEngine starts CUDA, which forked processes then cannot use.
+os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
+
 import torch
 from mmengine.logging import MMLogger
 from mmengine.registry import init_default_scope
@@ -77,7 +80,7 @@ def compare(args: argparse.Namespace, scratch: Path) -> dict[str, Any]:
 
     def tasks(key: str) -> tuple[Task, Task]:
         if key == "detect":
-            return detect_tasks(video(key, DETECT_SIZE, 88 if args.quick else 160), None)
+            return detect_tasks(video(key, DETECT_SIZE, 32 if args.quick else 96), None)
         sampling = ours.dense if key in ("dense", "train") else ours.sparse
         step, persons = sampling.get("step", 1), dict(keyframes=3, crowd=25).get(key, 1)
         work = footage.Work(scratch / key, step, persons, stretches * sampling.stretch)
@@ -101,7 +104,7 @@ def compare(args: argparse.Namespace, scratch: Path) -> dict[str, Any]:
         result["ratio"] = result["hit"]["per_second"] / result["peer"]["per_second"]
         if not args.quick and key != "detect":
             ours.model.fast = False
-            result["hit_fp32"] = run(our_task, repeats=1, warm_up=False)
+            result["hit_fp32"] = run(our_task, repeats=1)
             result["fp32_ratio"] = result["hit_fp32"]["per_second"] / result["peer"]["per_second"]
             ours.model.fast = True
         if not args.quick and key == "detect":
@@ -155,6 +158,7 @@ def main() -> None:
     os.environ["TQDM_DISABLE"] = "1"
     warnings.simplefilter("ignore")
     with TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
+        os.environ["HIT_CACHE"] = scratch
         MMLogger.get_instance("benchmark", log_level="ERROR")
         init_default_scope("mmaction")
         results = compare(args, Path(scratch))

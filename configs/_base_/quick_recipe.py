@@ -22,7 +22,11 @@ model = dict(
 )
 
 train_dataloader = dict(
-    batch_size=16, dataset=dict(boxes=["detected"], pipeline=_base_.cached_pipeline)
+    batch_size=16,
+    dataset=dict(
+        boxes=["detected"],
+        pipeline=[dict(type="RandomView", flip_ratio=0.5), *_base_.cached_pipeline],
+    ),
 )
 val_dataloader = dict(
     batch_size=8, dataset=dict(subset="val", boxes=["detected"], pipeline=_base_.cached_pipeline)
@@ -39,4 +43,3 @@ param_scheduler = [
     dict(type="LinearLR", by_epoch=False, start_factor=0.25, end=30),
     dict(type="CosineAnnealingLR", by_epoch=False),
 ]
-randomness = dict(seed=0)

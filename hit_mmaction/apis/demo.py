@@ -32,6 +32,7 @@ def run_demo(folder: Path) -> Evaluation:
     print(f"2/4 Training in {run}", flush=True)
     config = Config.fromfile(shipped_configs() / "hit_demo.py")
     config.merge_from_dict(dict(data_root=str(data), work_dir=str(run), log_level="ERROR"))
+    config.randomness = dict(seed=0)
     runner = Runner.from_cfg(config)
     runner.train()
 

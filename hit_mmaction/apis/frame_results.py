@@ -30,14 +30,14 @@ def frame_results(
         if actions is not None:
             for held in between:
                 is_early = held.time <= (last_time + seen.time) / 2
-                yield _result(held, actions | last if is_early else last | actions, model)
+                yield _result(held, actions | last if is_early else last | actions, model, view)
             last, last_time, between = actions, seen.time, []
         if actions is not None or live:
-            yield _result(seen, last, model)
+            yield _result(seen, last, model, view)
         else:
             between.append(seen)
     for held in between:
-        yield _result(held, last, model)
+        yield _result(held, last, model, view)
 
 
 def _scored_frames(
@@ -59,14 +59,15 @@ def _scored_frames(
 
     for frames, images, windows in stretches:
         waiting.append(frames)
-        scene = _scene([seen for seen in frames if seen.is_keyframe], windows, model)
+        scene = _scene([seen for seen in frames if seen.is_keyframe], windows, model, view)
         yield from frames_of(scorer.add(images, scene.seen_through(view)))
     yield from frames_of(scorer.finish())
 
 
-def _scene(frames: Sequence[Seen], windows: np.ndarray, model: ActionModel) -> Scene:
+def _scene(frames: Sequence[Seen], windows: np.ndarray, model: ActionModel, view: View) -> Scene:
     return model.rules.scene(
         "video",
+        size=view.source_size,
         frames=np.array([seen.frame for seen in frames]),
         steps=np.array([seen.tick for seen in frames]) // model.sampling.step,
         windows=windows,
@@ -81,9 +82,9 @@ def _by_name(scores: np.ndarray, classes: Sequence[str]) -> dict[str, float]:
     return {classes[action]: score for action, score in ranked if classes[action]}
 
 
-def _result(seen: Seen, actions: _Actions, model: ActionModel) -> FrameResult:
+def _result(seen: Seen, actions: _Actions, model: ActionModel, view: View) -> FrameResult:
     # The model's own rules say who counts, and which pose is whose.
-    found = _scene([seen], np.array([[0, 1]]), model).persons
+    found = _scene([seen], np.array([[0, 1]]), model, view).persons
     hands, has_hands = hand_boxes(found.keypoints, found.xyxy)
     persons = tuple(
         PersonResult(

@@ -15,7 +15,8 @@ from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.video.finding import find_video
 from hit_mmaction.video.random_access import probe
 
-VIDEO_FOLDERS = ("rawframes", "videos_15min", "videos")
+# Not "videos": there MMAction2 keeps the whole films, which begin 900 seconds earlier.
+VIDEO_FOLDERS = ("rawframes", "videos_15min")
 
 
 @DATASETS.register_module()

@@ -8,8 +8,8 @@ VIDEO_FOLDERS = ("Frames", "rgb-images", "videos", "trainval")
 
 
 def label_pickles(root: Path) -> list[Path]:
-    """The ``*GT.pkl`` files in the folder."""
-    return sorted(root.glob("[!.]*GT.pkl"))
+    """The ``*GT.pkl`` files in the folder, or else where MultiSports' download has its own."""
+    return sorted(root.glob("[!.]*GT.pkl")) or sorted(root.glob("trainval/[!.]*GT.pkl"))
 
 
 def benchmark_video(root: Path, name: str) -> Path:

@@ -4,6 +4,8 @@ import numpy as np
 
 from hit_mmaction.perception.entity_files import EntityFiles
 
+_END_SLACK = 15  # frames
+
 
 def entity_misfit(
     files: EntityFiles, video: str, size: tuple[int, int], frames: np.ndarray, times: np.ndarray
@@ -22,7 +24,11 @@ def entity_misfit(
     if size != (1, 1) and abs(stretch[0] / stretch[1] - 1) > 0.02:
         return f"has {video} at {files.size(video)} pixels, and its labels at {size}. {remedy}"
     # Decoders differ by a few frames on where a video ends.
-    frames = frames[times[frames] < times[-1] - 0.5]
+    frames = frames[frames < len(times) - min(_END_SLACK, len(times) // 8)]
+    if files.covered(video, len(times) + np.arange(_END_SLACK, 4 * _END_SLACK)).any():
+        return f"lists far more frames of {video} than the {len(times)} that it has. {remedy}"
+    if not files.lists_poses_of(video):
+        return f"lists {video}, but the keypoints file beside it does not. {remedy}"
     if len(missing := frames[~files.covered(video, frames)]):
         count, first = len(missing), missing[0]
         return f"lacks {count} labelled frames of {video}, from frame {first} on. {remedy}"

@@ -1,11 +1,12 @@
 """From a keyframe's labels and entities to the persons and objects that the model sees."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from hit_mmaction.datasets.box_fit import BoxFit, fitted
 from hit_mmaction.structures.boxes import match_boxes, pairwise_iou
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.structures.keypoints import NUM_JOINTS
@@ -44,17 +45,31 @@ class EntityRules:
         max_objects: The best so many of a keyframe.
         bystanders: Whether detected persons far from every label stand beside the labelled boxes.
             Turn it off where everybody is labelled, as on AVA.
+        box_fit: A rule from ``fit_boxes`` for detected persons. With None they stay as they are.
     """
 
     min_person_score: float = 0.5
     min_object_score: float = 0.25
     max_objects: int = 5
     bystanders: bool = True
+    box_fit: BoxFit | None = None
+
+    def in_label_style(self, found: FrameEntities, size: tuple[int, int]) -> FrameEntities:
+        """The entities of a frame of this size, with ``box_fit`` applied."""
+        if self.box_fit is None:
+            return found
+        persons = np.column_stack(
+            [fitted(found.persons[:, :4], self.box_fit, size), found.persons[:, 4]]
+        )
+        return replace(
+            found, persons=persons, pose_boxes=fitted(found.pose_boxes, self.box_fit, size)
+        )
 
     def scene(
         self,
         video: str,
         *,
+        size: tuple[int, int],
         frames: np.ndarray,
         steps: np.ndarray,
         windows: np.ndarray,
@@ -63,7 +78,7 @@ class EntityRules:
         truths: Sequence[FrameTruth | None] | None = None,
         source: BoxSource = "detected",
     ) -> Scene:
-        """Gather ``K`` keyframes into a scene in source pixels.
+        """Gather ``K`` keyframes into a scene in the pixels of a source frame of this size.
 
         ``truths`` is None for each frame that nobody labelled. Which persons a ``"detected"``
         scene holds never depends on it: it only gives them targets.
@@ -71,6 +86,7 @@ class EntityRules:
         persons, objects = [], []
         for keyframe, found in enumerate(entities):
             truth = truths[keyframe] if truths else None
+            found = self.in_label_style(found, size)
             persons.append(self._persons(keyframe, found, truth, source, num_classes))
             objects.append(self._objects(found.objects, persons[-1].xyxy))
         object_keyframe = np.repeat(np.arange(len(objects)), [len(boxes) for boxes in objects])
@@ -82,6 +98,7 @@ class EntityRules:
             Persons.join(persons),
             np.concatenate(objects),
             object_keyframe,
+            size,
         )
 
     def _persons(

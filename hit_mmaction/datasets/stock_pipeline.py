@@ -73,6 +73,7 @@ class WithEntities(BaseTransform):
         packed["data_samples"].scenes = {
             source: self.rules.scene(
                 video,
+                size=size,
                 frames=np.array([second]),
                 steps=np.array([second]),
                 windows=np.array([[0, 1]], np.float32),

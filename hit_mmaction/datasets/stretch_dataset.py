@@ -1,7 +1,5 @@
 """The base of our data sets, whose sample is a stretch of keyframes rather than one."""
 
-import re
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -12,7 +10,9 @@ import numpy as np
 from mmaction.datasets import AVADataset
 from mmengine.logging import print_log
 
+from hit_mmaction.datasets.box_fit import fit_boxes
 from hit_mmaction.datasets.entity_fit import entity_misfit
+from hit_mmaction.datasets.holdout import held_out
 from hit_mmaction.datasets.scenes import BoxSource, EntityRules, FrameTruth
 from hit_mmaction.errors import InputError
 from hit_mmaction.perception.entity_files import FILE_NAMES, EntityFiles
@@ -24,8 +24,6 @@ from hit_mmaction.video.sampling import Sampling
 
 # With cached features, gathering scenes again would cost more than the head.
 _KEPT_STRETCHES = 2048
-# What HMDB51, UCF101 and MultiSports append to the name of the footage that a clip was cut from.
-_CLIP_SUFFIX = re.compile(r"(_[a-z]_[a-z]{2}_np\d+_.*|_c\d+)$")
 
 
 class Footage(NamedTuple):
@@ -63,6 +61,7 @@ class StretchDataset(AVADataset):
             each, and training draws one for each sample.
         sampling: Options of ``Sampling``.
         entities: Options of ``EntityRules``.
+        fits_boxes: Bring detected boxes to the style of the training videos' labels.
         where_to_get: A sentence for the error when labels or videos are absent.
         kwargs: For MMEngine's ``BaseDataset``.
 
@@ -85,6 +84,7 @@ class StretchDataset(AVADataset):
         boxes: Sequence[BoxSource] = ("labelled", "detected"),
         sampling: Mapping[str, Any] | None = None,
         entities: Mapping[str, Any] | None = None,
+        fits_boxes: bool = False,
         where_to_get: str = "",
         **kwargs: Any,
     ) -> None:
@@ -97,6 +97,7 @@ class StretchDataset(AVADataset):
             raise InputError(f"boxes is {boxes!r}. Give 'labelled', 'detected' or both.")
         self.sampling, self.rules = Sampling(**sampling or {}), EntityRules(**entities or {})
         self.entity_names, self._where_to_get = (detections, keypoints), where_to_get
+        self.fits_boxes = fits_boxes
         self._stretch = lru_cache(_KEPT_STRETCHES)(self._gather)
         kwargs.setdefault("test_mode", subset != "train")
         super().__init__(str(self.root / ann_file), list(pipeline), serialize_data=False, **kwargs)
@@ -143,11 +144,16 @@ class StretchDataset(AVADataset):
         edges = np.searchsorted(self.labels.boxes.video, np.arange(len(labels.videos) + 1))
         self._rows = dict(zip(labels.videos, map(slice, edges[:-1], edges[1:]), strict=True))
         self._metainfo["classes"] = list(labels.boxes.action_names)
-        self.footage = {video: self.read_footage(video) for video in self._videos()}
+        subsets = self._subsets()
+        self.footage = {video: self.read_footage(video) for video in self._chosen(subsets)}
         detections, keypoints = self.entity_names
         self.entity_files = EntityFiles(
             self.root / detections, self.root / keypoints if keypoints else None
         )
+        if self.fits_boxes:
+            train, least = subsets.get("train", ()), self.rules.min_person_score
+            fit = fit_boxes(self.labels, train, self.entity_files, least)
+            self.rules = replace(self.rules, box_fit=fit)
 
         items = []
         for video, footage in self.footage.items():
@@ -168,31 +174,24 @@ class StretchDataset(AVADataset):
         item = super(AVADataset, self).get_data_info(idx)
         return dict(item, **self._stretch(item["video_id"], item["start"], item["stop"]))
 
-    def _videos(self) -> list[str]:
+    def _subsets(self) -> dict[str, tuple[str, ...]]:
         subsets = dict(self.labels.subsets) or {self.subset: tuple(self.labels.videos)}
         if self.holdout and not subsets.get("val"):
-            held = self._held_out(subsets.get("train", ()))
+            first = {
+                video: self.labels.boxes.action[self._rows[video]][:1].tolist()
+                for video in subsets["train"]
+            }
+            held = held_out(first, self.holdout)
             subsets["val"] = tuple(video for video in subsets["train"] if video in held)
             subsets["train"] = tuple(video for video in subsets["train"] if video not in held)
+        return subsets
+
+    def _chosen(self, subsets: Mapping[str, Sequence[str]]) -> list[str]:
         videos = subsets.get(self.subset, ())
         if not videos and self.subset != "val":
             raise InputError(f"{self.ann_file} has no {self.subset!r} videos. Add some to it.")
         count = min(self.max_videos or len(videos), len(videos))
         return [videos[index * len(videos) // count] for index in range(count)]
-
-    def _held_out(self, videos: Sequence[str]) -> set[str]:
-        by_class: dict[int, dict[str, list[str]]] = {}
-        for video in videos:
-            actions = self.labels.boxes.action[self._rows[video]]
-            groups = by_class.setdefault(int(actions[0]) if len(actions) else -1, {})
-            groups.setdefault(_CLIP_SUFFIX.sub("", video), []).append(video)
-        held: set[str] = set()
-        for groups in by_class.values():
-            wanted = len(held) + self.holdout * sum(map(len, groups.values()))
-            for name in sorted(groups, key=lambda name: zlib.crc32(name.encode()))[:-1]:
-                if len(held) < wanted:
-                    held.update(groups[name])
-        return held
 
     def _is_labelled(self, video: str, numbers: np.ndarray) -> np.ndarray:
         labelled = self.labels.videos[video].labelled_frames
@@ -218,6 +217,7 @@ class StretchDataset(AVADataset):
         scenes: dict[str, Scene] = {
             source: self.rules.scene(
                 video,
+                size=size,
                 frames=numbers,
                 steps=ticks // sampling.step,
                 windows=windows,

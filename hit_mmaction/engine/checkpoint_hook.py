@@ -1,7 +1,7 @@
 """Checkpoints that describe themselves, and loads that cannot go wrong quietly."""
 
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from mmengine.dist import master_only
@@ -11,9 +11,11 @@ from mmengine.runner import Runner
 
 from hit_mmaction.datasets.stretch_dataset import StretchDataset
 from hit_mmaction.engine.data import labels_of
+from hit_mmaction.engine.train_loop import SharesSettings
 from hit_mmaction.engine.video_loops import unwrapped
 from hit_mmaction.errors import InputError
-from hit_mmaction.files import exclusive
+from hit_mmaction.files import digest, exclusive
+from hit_mmaction.models.roi_head import AFTER_NAN
 from hit_mmaction.structures.model_card import META_KEY, ModelCard
 
 FINAL_NAME = "model.pth"
@@ -43,12 +45,22 @@ class HITCheckpointHook(Hook):
                 f"The config's classes are not those of {dataset.ann_file}: "
                 f"{dataset.metainfo['classes']}. Copy these, or delete the config and import again."
             )
+        if isinstance(dataset, StretchDataset) and not isinstance(
+            runner.train_loop, SharesSettings
+        ):
+            raise InputError(
+                "This loop would train without the config's split and sampling. "
+                "Set train_cfg's type to HITTrainLoop or HITEpochTrainLoop."
+            )
         folder = runner.work_dir
         refusal = f"Another run is training in {folder}. Stop it, or add --work-dir FOLDER."
         self._lock = ExitStack()
         self._lock.enter_context(exclusive(Path(folder, ".lock"), refusal))
 
     def after_train(self, runner: Runner) -> None:
+        # A run that is resumed after its last iteration would otherwise lose its thresholds.
+        if self.save_final and not getattr(runner.val_loop, "has_run", True):
+            runner.val_loop.run()
         self._finish(runner)
         if self.test_final and labels_of(runner.train_dataloader.dataset).subsets.get("test"):
             runner.test_loop.run()
@@ -67,6 +79,8 @@ class HITCheckpointHook(Hook):
         self._lock.close()
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        if not all(weights.isfinite().all() for weights in checkpoint["state_dict"].values()):
+            raise FloatingPointError(f"Some weights are no longer finite. {AFTER_NAN}")
         dataset = runner.train_dataloader.dataset
         if not isinstance(dataset, StretchDataset):
             return
@@ -78,6 +92,7 @@ class HITCheckpointHook(Hook):
             entities=asdict(dataset.rules),
             perception=dataset.entity_files.perception,
             thresholds=next((m.thresholds for m in metrics if hasattr(m, "thresholds")), {}),
+            trained_on=[*_video_digests(dataset).values()],
         )
         checkpoint["meta"][META_KEY] = card.model_dump()
 
@@ -100,6 +115,14 @@ class HITCheckpointHook(Hook):
                 )
             runner.logger.info("The classes are new, so the last layer starts afresh.")
             state.update({name: wanted[name] for name in wanted if name.startswith(_CLASS_WEIGHTS)})
+        if card and not training and isinstance(dataset, StretchDataset):
+            dataset.rules = replace(dataset.rules, box_fit=card.entities.get("box_fit"))
+            known = set(card.trained_on if dataset.subset == "test" else ())
+            if seen := [name for name, key in _video_digests(dataset).items() if key in known]:
+                raise InputError(
+                    f"{source} was trained on {len(seen)} of these test videos, such as "
+                    f"{seen[0]}. Test it on the split that it was trained for."
+                )
         unfilled = [
             name
             for name, weights in wanted.items()
@@ -112,6 +135,10 @@ class HITCheckpointHook(Hook):
                 f"{source} does not fill {len(unfilled)} weights of this model, such as "
                 f"{unfilled[0]}. Use the config that it was trained with."
             )
+
+
+def _video_digests(dataset: StretchDataset) -> dict[str, str]:
+    return {name: digest(name, len(video.times))[:12] for name, video in dataset.footage.items()}
 
 
 def _same_classes(trained: list[str], labelled: tuple[str, ...]) -> bool:

@@ -1,24 +1,33 @@
-"""Training by iterations."""
+"""Training by iterations or by epochs."""
 
 from itertools import chain, islice, repeat
 from typing import Any
 
 from mmengine.dataset import InfiniteSampler
 from mmengine.registry import LOOPS
-from mmengine.runner import IterBasedTrainLoop, Runner
+from mmengine.runner import EpochBasedTrainLoop, IterBasedTrainLoop, Runner
 
 from hit_mmaction.engine.data import with_shared_settings
 
 
-@LOOPS.register_module()
-class HITTrainLoop(IterBasedTrainLoop):
-    """``IterBasedTrainLoop`` that takes the config's shared settings, and resumes at once."""
+class SharesSettings:
+    """Gives the training set the settings at the top of the config."""
 
     def __init__(self, runner: Runner, dataloader: Any, **kwargs: Any) -> None:
         if isinstance(dataloader, dict) and isinstance(dataloader["dataset"], dict):
             dataset = with_shared_settings(dataloader["dataset"], runner.cfg)
             dataloader = {**dataloader, "dataset": dataset}
-        super().__init__(runner, dataloader, **kwargs)
+        super().__init__(runner, dataloader, **kwargs)  # type: ignore[call-arg]
+
+
+@LOOPS.register_module()
+class HITEpochTrainLoop(SharesSettings, EpochBasedTrainLoop):
+    """``EpochBasedTrainLoop`` for our data sets. It needs ``DefaultSampler``."""
+
+
+@LOOPS.register_module()
+class HITTrainLoop(SharesSettings, IterBasedTrainLoop):
+    """``IterBasedTrainLoop`` for our data sets, which resumes at once."""
 
     def run(self) -> Any:
         sampler = self.dataloader.sampler

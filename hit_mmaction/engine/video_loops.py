@@ -115,9 +115,11 @@ class HITValLoop(_VideoLoop, ValLoop):
     """Validation with a memory of its own. The loader's sampler is not used."""
 
     phase = "val"
+    has_run = False
 
     def run(self) -> dict:
         """Do nothing where no videos are held out."""
+        self.has_run = True
         return super().run() if self.videos.videos else {}
 
 

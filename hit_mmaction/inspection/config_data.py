@@ -94,6 +94,7 @@ def _open(dataset: StretchDataset) -> LabelledData:
         detections=root / detections,
         keypoints=root / keypoints if keypoints else None,
         rules=dataset.rules,
+        fits_boxes=dataset.fits_boxes,
     )
     if isinstance(dataset, TubeDataset):
         return replace(open_benchmark(file, root, dataset.split), **own)

@@ -1,11 +1,12 @@
 """Whether the entity files belong to the videos, and how well they cover the labelled persons."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from hit_mmaction.datasets.box_fit import fit_boxes
 from hit_mmaction.datasets.entity_fit import entity_misfit
 from hit_mmaction.datasets.formats.label_rows import quoted
 from hit_mmaction.datasets.formats.places import Place, Problem, Severity
@@ -81,7 +82,10 @@ def sample_frames(data: LabelledData, files: EntityFiles | None) -> list[Sample]
         boxes.frame < np.array([v.num_frames for v in data.labels.videos.values()])[boxes.video]
     )
     known = set(files.videos if files else ())
-    samples = []
+    rules, samples = data.rules, []
+    if files and data.fits_boxes:
+        train = data.labels.subsets.get("train", ())
+        rules = replace(rules, box_fit=fit_boxes(data.labels, train, files, rules.min_person_score))
     for action in range(len(boxes.action_names)):
         rows = np.flatnonzero(usable & (boxes.action == action))
         rows = rows[first_rows(keys[rows])]
@@ -95,8 +99,9 @@ def sample_frames(data: LabelledData, files: EntityFiles | None) -> list[Sample]
             part = slice(*keys.searchsorted([keys[row], keys[row] + 1]))
             xyxy = boxes.xyxy[part] * np.tile(np.divide(size, drawn_at), 2)
             truth = FrameTruth.from_rows(xyxy, boxes.action[part], len(boxes.action_names))
-            scene = data.rules.scene(
+            scene = rules.scene(
                 video,
+                size=size,
                 frames=np.array([number]),
                 steps=np.zeros(1, int),
                 windows=np.array([[0, 1]]),
@@ -105,7 +110,8 @@ def sample_frames(data: LabelledData, files: EntityFiles | None) -> list[Sample]
                 truths=[truth],
                 source="labelled",
             )
-            detected = entities.persons[entities.persons[:, 4] >= data.rules.min_person_score]
+            detected = rules.in_label_style(entities, size).persons
+            detected = detected[detected[:, 4] >= rules.min_person_score]
             overlap = pairwise_iou(truth.xyxy, detected[:, :4]).max(1, initial=0)
             samples.append(Sample(video, number, action, size, scene, detected, overlap))
     return samples

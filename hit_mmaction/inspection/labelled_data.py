@@ -32,6 +32,7 @@ class LabelledData:
         detections: The entity file of persons and objects.
         keypoints: That of poses, if they are used.
         rules: Which entities the model sees.
+        fits_boxes: Whether training will bring detected boxes to the labels' style.
     """
 
     labels: Labels
@@ -40,6 +41,7 @@ class LabelledData:
     detections: Path
     keypoints: Path | None
     rules: EntityRules = field(default_factory=EntityRules)
+    fits_boxes: bool = False
 
     def frames(self, video: str, numbers: np.ndarray) -> np.ndarray:
         """Indices into the video of the frames that the labels call so."""
@@ -73,7 +75,7 @@ def open_imported(file: Path, root: Path) -> LabelledData:
     # A video's own faults are placed at its path.
     faulty = {problem.place.file for problem in problems if problem.place}
     paths = {name: path for name, path in stored.video_paths.items() if str(path) not in faulty}
-    return LabelledData(stored.labels, paths, problems, *_entity_paths(root))
+    return LabelledData(stored.labels, paths, problems, *_entity_paths(root), fits_boxes=True)
 
 
 def open_benchmark(file: Path, root: Path, split: int = 1) -> LabelledData:

@@ -118,7 +118,9 @@ class HITDetector(FastRCNN):
             data_samples: Each with ``scenes`` in the pixels of its clip.
         """
         regions = [Regions(scenes_of(sample), self.close_ups) for sample in data_samples]
-        if not self._learning:
+        if self._learning:
+            self._weights_seen = None  # A fused optimiser changes weights without a trace.
+        else:
             self._notice_new_weights()
         device = self.data_preprocessor.scale.device
         features: dict[int, Tensor] = {}
@@ -127,7 +129,9 @@ class HITDetector(FastRCNN):
             if not self._learning and not len(boxes):
                 features[index] = torch.zeros(0, self.roi_head.in_channels, device=device)
             elif self.frozen and isinstance(clip, Clip):
-                features[index] = self._cached(clip, boxes).to(device, non_blocking=True)
+                # Runs with and without --amp share the cache.
+                with torch.autocast(device.type, enabled=False):
+                    features[index] = self._cached(clip, boxes).to(device, non_blocking=True)
             else:
                 pending[index] = (clip, boxes)
         features.update(zip(pending, self._features(list(pending.values())), strict=True))
@@ -203,6 +207,6 @@ def _cropped(clip: Tensor, part: Pass) -> Tensor:
     clip = clip[..., top:bottom, left:right]
     if (right - left, bottom - top) == part.size:
         return clip
-    # On the CPU, where the clip still is, bytes in this layout have a fast path.
-    frames = clip.transpose(0, 1).contiguous(memory_format=torch.channels_last)
+    # Only the CPU resizes bytes, and in this layout it has a fast path.
+    frames = clip.cpu().transpose(0, 1).contiguous(memory_format=torch.channels_last)
     return F.interpolate(frames, part.size[::-1], mode="bilinear", antialias=True).transpose(0, 1)

@@ -9,6 +9,8 @@ from torch import Tensor
 
 from hit_mmaction.models.pooled import PooledScene
 
+_MAX_VALUES = 2**31  # 4 GiB of training's entries. AVA's take about half of that.
+
 
 class Entry(NamedTuple):
     """One step's ``[persons, C]`` features, and the training loss when they were written."""
@@ -34,11 +36,14 @@ def scene_entries(pooled: PooledScene, max_persons: int) -> dict[int, Entry]:
 class MemoryBank:
     """Entries by video and step. A lookup costs the same however many there are.
 
+    Past ``max_values`` numbers, the videos that were written longest ago are forgotten.
+
     Attributes:
         latest_loss: Training's most recent loss, against which entries grow stale.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, max_values: int = _MAX_VALUES) -> None:
+        self._max_values, self._values = max_values, 0
         self._videos: dict[str, dict[int, Entry]] = {}
         self.latest_loss: float | None = None
 
@@ -46,7 +51,11 @@ class MemoryBank:
         return sum(map(len, self._videos.values()))
 
     def write(self, video: str, entries: Mapping[int, Entry]) -> None:
-        self._videos.setdefault(video, {}).update(entries)
+        stored = self._videos[video] = self._videos.pop(video, {})  # now the last in order
+        self._values += _size(entries) - _size(self.read(video, entries))
+        stored.update(entries)
+        while self._values > self._max_values and len(self._videos) > 1:
+            self._values -= _size(self._videos.pop(next(iter(self._videos))))
 
     def read(self, video: str, steps: Iterable[int]) -> dict[int, Entry]:
         """The entries that exist among these steps."""
@@ -56,6 +65,7 @@ class MemoryBank:
     def forget_before(self, video: str, step: int) -> None:
         stored = self._videos.get(video, {})
         self._videos[video] = {at: entry for at, entry in stored.items() if at >= step}
+        self._values += _size(self._videos[video]) - _size(stored)
 
     def freshness(self, entry: Entry) -> float:
         """The factor, at most 1, by which an entry written at another loss is scaled."""
@@ -78,9 +88,13 @@ class MemoryBank:
         return dict(latest_loss=self.latest_loss, videos=videos)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self.latest_loss, self._videos = state["latest_loss"], {}
+        self.latest_loss, self._videos, self._values = state["latest_loss"], {}, 0
         for video, packed in state["videos"].items():
             parts = packed["features"].cpu().split(packed["counts"].tolist())
             # Copies let the packed tensor go, which any one view would keep alive.
             entries = map(Entry, map(torch.clone, parts), packed["losses"].tolist())
             self.write(video, dict(zip(packed["steps"].tolist(), entries, strict=True)))
+
+
+def _size(entries: Mapping[int, Entry]) -> int:
+    return sum(entry.features.numel() for entry in entries.values())

@@ -23,6 +23,11 @@ from hit_mmaction.models.regions import Pass, Regions
 from hit_mmaction.models.roi_pooling import pool_rois
 from hit_mmaction.structures.scene import Scene
 
+# Resuming would bring the old rate back.
+AFTER_NAN = (
+    "Training stops, and the checkpoints so far are sound. Lower optim_wrapper.optimizer.lr, and "
+    "start again in a new --work-dir with load_from set to the last of them."
+)
 # One clip's pooled scenes, by where their person boxes came from: "labelled" or "detected".
 PooledClip = dict[str, PooledScene]
 
@@ -205,10 +210,7 @@ class HITRoIHead(BaseModule):
 
     def _remember(self, written: Sequence[tuple[str, dict[int, Entry]]], loss: float) -> None:
         if not math.isfinite(loss):
-            raise FloatingPointError(
-                f"The loss became {loss}, so training stops before the weights are harmed. Lower "
-                "optim_wrapper.optimizer.lr, then carry on from the last checkpoint with --resume."
-            )
+            raise FloatingPointError(f"The loss became {loss}. {AFTER_NAN}")
         # Half precision in main memory: AVA's bank holds 200,000 steps.
         self.last_written = [
             (video, {at: Entry(_stored(entry.features), loss) for at, entry in entries.items()})

@@ -64,6 +64,10 @@ class EntityFiles:
         listed = self._boxes.frames[first:end]
         return listed.take(listed.searchsorted(frames), mode="clip") == frames
 
+    def lists_poses_of(self, video: str) -> bool:
+        """Whether the keypoints file, if there is one, lists the video, with or without a pose."""
+        return self._poses is None or video in self._poses.videos
+
     def frame(self, video: str, frame: int) -> FrameEntities:
         """New arrays of what is in a frame (from 0), which are empty if it is not covered."""
         self._require(video)

@@ -22,6 +22,7 @@ class ModelCard(BaseModel):
         entities: Options of ``EntityRules``.
         perception: The settings of ``hit prepare`` for its training data, where they are known.
         thresholds: For each class with validation examples, the score that gave the best F1.
+        trained_on: A digest of each training video's name and length, so none is tested on.
     """
 
     version: int = VERSION
@@ -31,6 +32,7 @@ class ModelCard(BaseModel):
     entities: dict[str, Any]
     perception: dict[str, Any] | None = None
     thresholds: dict[str, float] = {}
+    trained_on: list[str] = []
 
     @classmethod
     def of(cls, checkpoint: Mapping[str, Any], source: str) -> "ModelCard | None":

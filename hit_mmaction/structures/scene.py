@@ -74,7 +74,7 @@ class Scene:
         persons: Sorted by keyframe.
         objects: ``[O, 4]`` xyxy in the view's pixels.
         object_keyframe: ``[O]`` indices into the keyframes.
-        size: The view's width and height, once the scene has been seen through one.
+        size: The width and height of the view, or of the source until it is seen through one.
     """
 
     video: str
@@ -84,7 +84,7 @@ class Scene:
     persons: Persons
     objects: np.ndarray
     object_keyframe: np.ndarray
-    size: tuple[int, int] = (0, 0)
+    size: tuple[int, int]
 
     def seen_through(self, view: View, margins: ArrayLike = TEST_MARGINS) -> "Scene":
         """Move a scene from source pixels into a view, and drop whatever is out of sight.

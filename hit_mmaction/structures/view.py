@@ -27,6 +27,11 @@ class View:
         return cls(size, (size[0] / source_size[0], size[1] / source_size[1]))
 
     @property
+    def source_size(self) -> tuple[int, int]:
+        """The width and height of the source's part that is in sight."""
+        return round(abs(self.size[0] / self.scale[0])), round(self.size[1] / self.scale[1])
+
+    @property
     def is_flipped(self) -> bool:
         return self.scale[0] < 0
 

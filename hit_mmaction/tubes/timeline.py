@@ -1,7 +1,7 @@
 """One person's boxes and scores over time, and their smoothing."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,7 +15,6 @@ class Timeline:
 
     Attributes:
         rows: ``[R]`` indices into the detections.
-        cells: Each row's place in ``scores``, as two ``[R]`` indices.
         frames: ``[T]`` rising frames in which the person was seen.
         actions: ``[A]`` actions that have a row.
         xyxy: ``[T, 4]``.
@@ -23,7 +22,6 @@ class Timeline:
     """
 
     rows: np.ndarray
-    cells: tuple[np.ndarray, np.ndarray]
     frames: np.ndarray
     actions: np.ndarray
     xyxy: np.ndarray
@@ -39,7 +37,7 @@ def timelines(tracked: ActionBoxes) -> Iterator[Timeline]:
         actions, column = np.unique(tracked.action[rows], return_inverse=True)
         scores = np.zeros((len(frames), len(actions)))
         scores[time, column] = tracked.score[rows]
-        yield Timeline(rows, (time, column), frames, actions, tracked.xyxy[rows[first]], scores)
+        yield Timeline(rows, frames, actions, tracked.xyxy[rows[first]], scores)
 
 
 def moving_mean(frames: np.ndarray, scores: np.ndarray, window: int) -> np.ndarray:
@@ -48,13 +46,3 @@ def moving_mean(frames: np.ndarray, scores: np.ndarray, window: int) -> np.ndarr
     stop = np.searchsorted(frames, frames + window // 2, side="right")
     sums = np.concatenate([np.zeros_like(scores[:1]), scores.cumsum(0)])
     return (sums[stop] - sums[start]) / (stop - start)[:, None]
-
-
-def smooth_scores(tracked: ActionBoxes, window: int) -> ActionBoxes:
-    """The same rows, each score averaged along its track over ``window`` frames centred on it."""
-    if window < 1:
-        raise ValueError(f"The window must be at least 1 frame, not {window}.")
-    score = np.empty_like(tracked.score)
-    for line in timelines(tracked):
-        score[line.rows] = moving_mean(line.frames, line.scores, window)[line.cells]
-    return replace(tracked, score=score)

@@ -22,6 +22,7 @@ def apply_repairs() -> None:
     numpy2.repair_tube_iou()
     checkpoints.allow_mmengine_contents()
     checkpoints.check_downloads()
+    checkpoints.explain_failed_loads()
     checkpoints.ignore_stored_config()
     checkpoints.save_atomically()
     checkpoints.remove_old_after_saving()

@@ -16,6 +16,7 @@ from mmengine.runner import Runner, runner
 from mmengine.runner import checkpoint as loaders
 
 from hit_mmaction.files import atomic_path
+from hit_mmaction.runtime.checkpoint_file import read_checkpoint
 
 
 def _history_statistic(owner: object, name: str) -> Callable:
@@ -51,6 +52,21 @@ def allow_mmengine_contents() -> None:
 def check_downloads() -> None:
     """Hold a checkpoint at a URL to torch's rule for files. ``torch.hub`` would run its code."""
     loaders.load_url = partial(loaders.load_url, weights_only=None)
+
+
+def explain_failed_loads() -> None:
+    """Say which local checkpoint cannot be loaded and why, in place of torch's inner error."""
+    load = runner._load_checkpoint
+
+    def load_or_explain(filename: str, *args: Any, **kwargs: Any) -> dict:
+        try:
+            return load(filename, *args, **kwargs)
+        except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
+            if Path(filename).is_file():
+                read_checkpoint(filename)
+            raise
+
+    runner._load_checkpoint = load_or_explain
 
 
 def ignore_stored_config() -> None:

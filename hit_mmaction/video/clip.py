@@ -7,6 +7,7 @@ import numpy as np
 
 from hit_mmaction.files import file_stamp
 from hit_mmaction.structures.view import View
+from hit_mmaction.video.folder import frame_names
 from hit_mmaction.video.random_access import read_frames
 
 
@@ -38,5 +39,9 @@ class Clip:
 
     def identity(self) -> str:
         """Text that differs whenever the pixels could."""
-        files = sorted(self.path.iterdir()) if self.path.is_dir() else [self.path]
+        files = [self.path]
+        if self.path.is_dir() and (names := frame_names(self.path)):
+            files = [
+                self.path / names[at] for at in np.unique(self.frames.clip(max=len(names) - 1))
+            ]
         return repr(([*map(file_stamp, files)], self.frames.tolist(), self.source_size, self.view))

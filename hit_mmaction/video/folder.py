@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 import av
@@ -10,6 +11,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from hit_mmaction.errors import InputError
+from hit_mmaction.files import FileStamp, file_stamp
 from hit_mmaction.video.frames import Converter, check_size
 
 DEFAULT_FPS = 30.0
@@ -28,6 +30,16 @@ def _numeric_order(name: str) -> list[str | int]:
     return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
+def frame_names(folder: Path) -> tuple[str, ...]:
+    """The folder's images in order. It is listed again only once it has changed."""
+    return _listing(file_stamp(folder))
+
+
+@lru_cache(256)
+def _listing(stamp: FileStamp) -> tuple[str, ...]:
+    return tuple(sorted(filter(is_frame_name, os.listdir(stamp[0])), key=_numeric_order))
+
+
 class FrameFolder:
     """The images of a folder in numeric order, taken to come at ``fps`` frames a second."""
 
@@ -35,7 +47,7 @@ class FrameFolder:
         if not fps > 0:
             raise InputError(f"{path}: the frame rate must be above 0, not {fps}.")
         self._path, self._fps = path, fps
-        self._names = sorted(filter(is_frame_name, os.listdir(path)), key=_numeric_order)
+        self._names = frame_names(path)
         if not self._names:
             raise InputError(f"{path} holds no numbered images, such as 1.png or img_00001.jpg.")
         first, last = self._names[0], self._names[-1]

@@ -11,7 +11,7 @@ TRUTH = FrameTruth.from_rows(np.float32([[0, 0, 100, 100]] * 2), np.array([0, 2]
 
 def scene(truth, source, objects=(), **rules):
     found = FrameEntities(PERSONS, np.float32(objects).reshape(-1, 5))
-    where = dict(frames=np.zeros(1), steps=np.zeros(1), windows=np.zeros((1, 2)))
+    where = dict(size=(300, 100), frames=np.zeros(1), steps=np.zeros(1), windows=np.zeros((1, 2)))
     return EntityRules(**rules).scene(
         "video", **where, entities=[found], num_classes=3, truths=[truth], source=source
     )

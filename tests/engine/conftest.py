@@ -38,7 +38,7 @@ def tube_benchmark(demo_data, tmp_path_factory):
         write_tube_pickle(root / pickle_name, replace(labels, boxes=boxes, subsets=VIDEOS))
         for name in ("detections.json.gz", "keypoints.json.gz"):
             shutil.copy(demo_data / name, root)
-        (root / folder).mkdir()
+        (root / folder).mkdir(exist_ok=True)
         for video in (*VIDEOS["train"], *VIDEOS["test"]):
             if frame_name:
                 write_frames(paths[video], root / folder / video, frame_name)

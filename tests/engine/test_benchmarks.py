@@ -27,7 +27,7 @@ def hit_evaluate(capsys, *arguments):
     [
         ("r50_jhmdb", ("JHMDB-GT.pkl", 21, "Frames", "{:05d}.png"), "act"),
         ("r50_ucf24", ("UCF101v2-GT.pkl", 24, "rgb-images", "{:05d}.jpg"), "act"),
-        ("r101_multisports", ("annotations/multisports_GT.pkl", 66, "trainval"), "multisports"),
+        ("r101_multisports", ("trainval/multisports_GT.pkl", 66, "trainval"), "multisports"),
     ],
 )
 def test_tube_benchmarks(tube_benchmark, runner_for, small, capsys, config, layout, protocol):

@@ -39,6 +39,7 @@ def _scene(frames, video="video", first_step=0):
         EntityRules()
         .scene(
             video,
+            size=SIZE,
             frames=steps,
             steps=steps,
             windows=np.tile(np.float32([0, 1]), (len(frames), 1)),

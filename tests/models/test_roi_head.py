@@ -126,7 +126,7 @@ def test_missing_entities_leave_no_weight_out_of_the_graph(make, keyframe):
 def test_a_loss_of_nan_stops_training_and_spares_the_memory(make):
     head = make.head().train()
     torch.nn.init.constant_(head.classifier.logits.bias, float("nan"))
-    with pytest.raises(FloatingPointError, match="--resume"):
+    with pytest.raises(FloatingPointError, match="Lower optim_wrapper"):
         head.pooled_loss([{"detected": make.pooled(frames_of(make, [(1, 1, True)]))}])
     assert len(head.bank) == 0
 

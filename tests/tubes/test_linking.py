@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hit_mmaction.datasets.formats.tube_pickle import read_tube_pickle
 from hit_mmaction.evaluation.scoring import video_map
 from hit_mmaction.structures.actions import NO_TRACK, ActionBoxes
-from hit_mmaction.tubes.timeline import smooth_scores
+from hit_mmaction.tubes.timeline import moving_mean, timelines
 from hit_mmaction.tubes.tracking import link_tracks
 from hit_mmaction.tubes.trimming import make_tubes
 
@@ -55,8 +55,10 @@ def test_a_weak_second_box_does_not_take_the_track():
 
 def test_smoothing_counts_absent_rows_as_zero_and_skips_absent_frames():
     found = people([0, 1, 2, 4, 1], 0, [0.3, 0.6, 0.9, 0.5, 0.3], [0, 0, 0, 0, 1], track=0)
-    assert smooth_scores(found, 3).score == pytest.approx([0.45, 0.6, 0.75, 0.5, 0.1])
-    assert smooth_scores(found, 1).score == pytest.approx(found.score)
+    (line,) = timelines(found)
+    smooth = moving_mean(line.frames, line.scores, 3)
+    assert pytest.approx(np.array([[0.45, 0.6, 0.75, 0.5], [0.15, 0.1, 0.15, 0]])) == smooth.T
+    assert moving_mean(line.frames, line.scores, 1) == pytest.approx(line.scores)
 
 
 def test_gaps_are_filled():
@@ -84,7 +86,7 @@ def test_a_short_clip_with_a_weak_fading_action_stays_whole():
 
 def test_far_apart_frames_and_no_frames():
     assert not len(make_tubes(people([0, 2**30], 0, track=0)))
-    assert not len(make_tubes(smooth_scores(link_tracks(people(np.arange(0), 0)), 3)))
+    assert not len(make_tubes(link_tracks(people(np.arange(0), 0))))
 
 
 def test_trimming_finds_real_actions_in_untrimmed_videos(shared):

@@ -39,6 +39,7 @@ class Ours:
         model = self.model.to(self.device).eval()
 
         def run() -> int:
+            videos.dataset._stretch.cache_clear()  # Gathering entities is part of the work.
             predict = VideoPredictor(model, videos)
             results = [part for sample in videos for part in predict(pseudo_collate([sample]))]
             return sum(len(part.pred_instances) for part in results) // work.persons
@@ -53,6 +54,7 @@ class Ours:
         optimiser = build_optim_wrapper(model, self.config.optim_wrapper)
 
         def run() -> int:
+            dataset._stretch.cache_clear()
             for index in range(len(dataset)):
                 model.train_step(pseudo_collate([dataset[index]]), optimiser)
             return work.keyframes

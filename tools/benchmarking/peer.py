@@ -74,7 +74,8 @@ class Peer:
                 paths, originals = frame_extract(str(video), out_dir=scratch)
                 frames = [mmcv.imrescale(frame, (np.inf, 256)) for frame in originals]
                 scale = len(frames[0]) / len(originals[0])
-                centres = range(32, len(frames) - 31, DEMO_STEP)
+                # The demo leaves out the first and last second. Here their clips repeat the edge.
+                centres = range(DEMO_STEP // 2, len(frames) - 2, DEMO_STEP)
                 results = {}
                 for centre in centres[:limit]:
                     found = [
@@ -83,7 +84,10 @@ class Peer:
                         if x["label"] == "person"
                     ]
                     boxes = np.array([[*box.values()] for box in found]).reshape(-1, 4)
-                    clip = frames[centre - 32 : centre + 32 : 2]
+                    clip = [
+                        frames[at]
+                        for at in np.arange(centre - 32, centre + 32, 2).clip(0, len(frames) - 1)
+                    ]
                     results[centre] = self._classify(clip, boxes, scale) if found else []
                 shown = [(centre, centre + offset) for centre in centres for offset in (-2, 2)]
                 pictures: list[Any] = [cv2.imread(paths[frame]) for _, frame in shown]
@@ -95,7 +99,7 @@ class Peer:
                             cv2.rectangle(picture, (x1, y1), (x2, y2), (255, 0, 0), 2)
                             cv2.putText(picture, str(action), (x1, y1), 0, 0.5, (255, 255, 255))
                         writer.write(picture[..., ::-1])
-            return len(centres) * DEMO_STEP
+            return len(frames)
 
         return run
 

@@ -181,7 +181,7 @@ def header_names(path: str | Path, columns: Sequence[str]) -> set[str]:
 @contextmanager
 def create_csv(path: str | Path) -> Iterator[io.TextIOBase]:
     """Open a file for rows, gzipped if its name ends in ``.gz``. It appears only when whole."""
-    opener = gzip.open if Path(path).suffix == ".gz" else open
+    opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
     with atomic_path(path) as partial, opener(partial, "wt", encoding="utf-8", newline="") as file:
         yield file
 

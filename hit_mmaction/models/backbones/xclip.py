@@ -2,6 +2,7 @@
 
 from typing import Any, cast
 
+import torch
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 
@@ -60,7 +61,7 @@ class XCLIP(nn.Module):
         tokens = self.encoder.post_layernorm(tokens).unflatten(0, (batch, length)).movedim(-1, 1)
         patches = tokens[..., 1:].unflatten(-1, (height // cast(int, config.patch_size), -1))
         summary = tokens[..., :1, None]
-        earlier, later = summary.chunk(2, dim=2)
-        trend = later.mean(2, keepdim=True) - earlier.mean(2, keepdim=True)
-        # The factors give the two that generalise best about equal spread, and patches less.
-        return patches / 2, summary, 2 * trend
+        slope = torch.linspace(-0.5, 0.5, length, device=clips.device).to(summary.dtype)
+        trend = (summary * slope.view(-1, 1, 1)).sum(2, keepdim=True)
+        # At these scales the class token has the most spread, as it generalises best.
+        return patches / 2, summary, trend
