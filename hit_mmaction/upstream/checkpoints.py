@@ -16,7 +16,6 @@ from mmengine.runner import Runner, runner
 from mmengine.runner import checkpoint as loaders
 
 from hit_mmaction.files import atomic_path
-from hit_mmaction.runtime.checkpoint_file import read_checkpoint
 
 
 def _history_statistic(owner: object, name: str) -> Callable:
@@ -62,6 +61,9 @@ def explain_failed_loads() -> None:
         try:
             return load(filename, *args, **kwargs)
         except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
+            # Imported here, as that module needs this one's allow-list.
+            from hit_mmaction.runtime.checkpoint_file import read_checkpoint
+
             if Path(filename).is_file():
                 read_checkpoint(filename)
             raise

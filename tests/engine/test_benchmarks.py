@@ -167,3 +167,24 @@ def test_the_head_on_a_stock_config_uses_objects_and_poses(
         "train_003",
         "train_006",
     }
+
+
+@pytest.mark.parametrize(
+    ("file", "number", "message"),
+    [
+        ("detections.json.gz", lambda frame: frame + 1000, "lacks 28 labelled frames"),
+        ("detections.json.gz", lambda frame: frame if frame < 30 else 2 * frame, "far more frames"),
+        ("keypoints.json.gz", None, "keypoints file beside it does not"),
+    ],
+)
+def test_entity_files_of_other_frames_are_refused(
+    tube_benchmark, runner_for, small, file, number, message
+):
+    root = tube_benchmark("JHMDB-GT.pkl", 21, "videos")
+    coco = json.loads(gzip.decompress((root / file).read_bytes()))
+    for image in coco["images"][:32]:
+        video, frame = image["file_name"][:-4].split("/")
+        image["file_name"] = f"{video}/{number(int(frame))}.jpg" if number else f"other/{frame}.jpg"
+    (root / file).write_bytes(gzip.compress(json.dumps(coco).encode()))
+    with pytest.raises(InputError, match=message):
+        runner_for("hit_slowfast_r50_jhmdb.py", {**small, "data_root": str(root)}).train()

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import torch
 from filelock import FileLock
 
 from hit_mmaction.datasets.formats.results_csv import read_results
+from hit_mmaction.datasets.formats.tube_pickle import read_tube_pickle, write_tube_pickle
 from hit_mmaction.errors import InputError
 from hit_mmaction.models.detector import HITDetector
 from hit_mmaction.video.clip import Clip
@@ -163,3 +165,79 @@ def test_the_quick_config_computes_features_once_and_never_uses_stale_ones(
     assert videos_computed({"model.data_preprocessor.mean": [0, 0, 0]}) == 3
     (root / "videos/test_001.mp4").write_bytes((root / "videos/test_000.mp4").read_bytes())
     assert videos_computed({}) == 1
+
+
+def test_a_checkpoint_is_not_tested_on_its_training_videos(
+    runner_for, options, trained, tube_benchmark
+):
+    root = tube_benchmark("JHMDB-GT.pkl", 21, "videos")
+    labels = read_tube_pickle(root / "JHMDB-GT.pkl")
+    swapped = dict(train=labels.subsets["test"], test=labels.subsets["train"])
+    write_tube_pickle(root / "JHMDB-GT.pkl", replace(labels, subsets=swapped))
+    with pytest.raises(InputError, match="trained on 3 of these test videos"):
+        results(runner_for, options, trained, {"data_root": str(root)})
+
+
+def test_a_checkpoint_that_is_cut_short_is_named(runner_for, options, trained, tmp_path):
+    (tmp_path / "model.pth").write_bytes((trained / "model.pth").read_bytes()[:9000])
+    with pytest.raises(InputError, match=r"model\.pth"):
+        results(runner_for, options, tmp_path, {})
+
+
+def test_weights_that_are_not_finite_are_never_saved(runner_for, options):
+    runner = runner_for(CONFIG, {**options, "default_hooks.checkpoint.interval": 1})
+    runner.model.roi_head.classifier.logits.bias.register_hook(
+        lambda gradient: gradient * torch.nan
+    )
+    with pytest.raises(FloatingPointError, match="no longer finite"):
+        runner.train()
+    assert not list(Path(runner.work_dir).glob("*.pth"))
+
+
+def test_epochs_take_the_shared_settings_or_are_refused(runner_for, options):
+    def by_epoch(loop):
+        changes = {
+            "train_cfg": dict(_delete_=True, type=loop, max_epochs=1),
+            "train_dataloader.sampler.type": "DefaultSampler",
+            "train_dataloader.dataset.data_root": options["data_root"],
+        }
+        plain = {name: value for name, value in options.items() if name != "train_cfg.max_iters"}
+        return runner_for(CONFIG, {**plain, **changes})
+
+    assert by_epoch("HITEpochTrainLoop").train_dataloader.dataset.sampling.stretch == 8
+    with pytest.raises(InputError, match="HITEpochTrainLoop"):
+        by_epoch("EpochBasedTrainLoop").train()
+
+
+def test_testing_sees_what_a_fused_optimiser_did_to_the_backbone(runner_for, options):
+    fused = {"optim_wrapper.optimizer": dict(_delete_=True, type="AdamW", lr=0.01, fused=True)}
+    plain = {name: value for name, value in options.items() if not name.endswith(".lr")}
+    runner = runner_for(CONFIG, {**plain, **fused, "train_cfg.max_iters": 1})
+    batch = next(iter(runner.test_dataloader))
+
+    def features():
+        return (
+            runner.model.eval().pool(batch["inputs"], batch["data_samples"])[0]["detected"].features
+        )
+
+    runner.model.init_weights()
+    runner.model.init_weights = lambda: None
+    before = features()
+    runner.train()
+    assert not torch.allclose(features(), before, rtol=0.05)
+
+
+def test_resuming_a_finished_run_keeps_its_thresholds_and_amp_shares_the_cache(
+    runner_for, demo_data
+):
+    def thresholds(changes):
+        options = {"data_root": str(demo_data), "train_cfg.max_iters": 2, **changes}
+        runner = runner_for("hit_demo.py", {**options, "optim_wrapper.type": "AmpOptimWrapper"})
+        runner.train()
+        return runner.work_dir, torch.load(f"{runner.work_dir}/model.pth")["meta"]["hit"][
+            "thresholds"
+        ]
+
+    folder, first = thresholds({})
+    assert len(first) == 10
+    assert thresholds({"resume": True, "load_from": f"{folder}/iter_2.pth"})[1] == first

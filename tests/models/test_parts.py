@@ -125,3 +125,10 @@ def test_each_person_gets_one_close_up_that_holds_their_path(make):
     assert crops[0, 2] < crops[1, 0]
     # Past the limit, the smaller person is seen in the whole frame.
     assert CloseUps(max_count=1).crops(scene)[:2].tolist() == [[0, 0, 96, 64], crops[1].tolist()]
+
+
+def test_a_full_bank_forgets_the_video_that_was_written_longest_ago():
+    bank, entry = MemoryBank(max_values=30), Entry(torch.ones(1, 10))
+    for video in ("a", "b", "c", "a", "d"):
+        bank.write(video, {0: entry})
+    assert [bool(bank.read(video, [0])) for video in "abcd"] == [True, False, True, True]
