@@ -1,7 +1,7 @@
 """All of ``hit check``: problems, coverage and the sheet of sample frames."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from hit_mmaction.inspection.entity_checks import (
     sample_frames,
 )
 from hit_mmaction.inspection.labelled_data import LabelledData, open_folder
+from hit_mmaction.perception.settings import NO_POSE
 from hit_mmaction.structures.keypoints import hand_boxes
 from hit_mmaction.structures.results import FrameResult, PersonResult
 from hit_mmaction.structures.view import View
@@ -52,6 +53,8 @@ def check(target: Path) -> Findings:
         samples, coverage = sample_frames(data, files), pd.DataFrame()
         known = set(files.videos if files else ())
         if prepared := [sample for sample in samples if sample.video in known]:
+            if files and (files.perception or {}).get("pose") == NO_POSE:
+                data = replace(data, keypoints=None)  # Poses were not asked for.
             coverage, problems = check_coverage(data, prepared)
             findings.problems += problems
         findings.summaries.append(summarize(data.labels, coverage.map("{:.0%}".format)))

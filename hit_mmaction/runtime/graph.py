@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from hit_mmaction.errors import InputError
-from hit_mmaction.runtime.libraries import import_openvino
+from hit_mmaction.runtime.libraries import openvino_core
 
 # How far a float32 graph may be from torch, over the largest output. Rounding gives DETR 3e-4.
 TOLERANCE = 1e-3
@@ -26,9 +26,8 @@ class Graph:
     """
 
     def __init__(self, path: Path, dtype: torch.dtype = torch.float32) -> None:
-        openvino = import_openvino()
         self._path, self._dtype = path, dtype
-        self._core, self._lock, self._process = openvino.Core(), threading.Lock(), os.getpid()
+        self._core, self._lock, self._process = openvino_core(), threading.Lock(), os.getpid()
         try:
             self._model = self._core.read_model(path)
             self._compile()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from torch import Tensor
 
-from hit_mmaction.runtime.libraries import import_nncf, import_openvino
+from hit_mmaction.runtime.libraries import import_nncf, import_openvino, openvino_core
 
 
 def write_int8(source: Path, examples: Iterable[Tensor], path: Path) -> None:
@@ -19,7 +19,7 @@ def write_int8(source: Path, examples: Iterable[Tensor], path: Path) -> None:
     """
     openvino, nncf = import_openvino(), import_nncf()
     nncf.set_log_level(logging.ERROR)
-    model = openvino.Core().read_model(source)
+    model = openvino_core().read_model(source)
     attends = any(step.get_type_name() == "Softmax" for step in model.get_ops())
     quantised = nncf.quantize(
         model,

@@ -20,7 +20,7 @@ def test_it_learns_a_style_from_the_training_videos_alone(demo_data, margins):
     drawn = np.where(training[:, None], grow_boxes(exact, margins), exact + 9)
     labels = replace(labels, boxes=replace(labels.boxes, xyxy=drawn))
     fit = fit_boxes(labels, labels.subsets["train"], files, 0.5)
-    expected = grow_boxes(exact[~training], margins)
+    expected = grow_boxes(exact[~training], margins).clip(0, (288, 160) * 2)
     np.testing.assert_allclose(fitted(exact[~training], fit, (288, 160)), expected, atol=0.6)
 
 

@@ -30,7 +30,6 @@ def test_sound_data_passes_without_torch(data):
 def test_all_faults_are_listed_at_once(data, capsys):
     stored = open_dataset(data)
     stored.labels.boxes.frame[-1] = 500
-    stored.labels.boxes.xyxy[:, 2] += 1.5 * (stored.labels.boxes.xyxy @ [-1, 0, 1, 0])
     write_dataset(data, stored.labels, stored.video_paths)
     (data / "videos/train_000.mp4").unlink()
     (data / "videos/train_001.mp4").write_text("no video")
@@ -46,9 +45,16 @@ def test_all_faults_are_listed_at_once(data, capsys):
         "frame 500 of test_009",
         "lacks 'train_002'",
         "lacks 1 labelled frames of train_003, from frame 11",
-        "drawn more loosely",
     ):
         assert expected in said
+
+
+def test_loose_labels_matter_only_where_boxes_are_not_fitted(data, capsys):
+    stored = open_dataset(data)
+    stored.labels.boxes.xyxy[:, 2] += 1.2 * (stored.labels.boxes.xyxy @ [-1, 0, 1, 0])
+    write_dataset(data, stored.labels, stored.video_paths)
+    assert "drawn more loosely" in check(config(data, "hit_demo.py"), capsys)[1]
+    assert "drawn more loosely" not in check(data, capsys)[1]
 
 
 def test_missing_poses_and_entity_files(data, capsys):
@@ -87,6 +93,7 @@ def test_an_ava_config(data, capsys):
     base = "hit_slowfast_r101_ava22.py"
     assert check(config(data, base), capsys)[1].count("The labels are expected") == 2
     shutil.copy(data / "videos/train_000.mp4", data / "videos/unprepared.mp4")
+    shutil.copytree(data / "videos", data / "videos_15min")
     (data / "map.pbtxt").write_text('item { name: "sit" id: 1 }')
     rows = "{},901,0.1,0.1,0.9,0.9,1,0\n".format
     (data / "train.csv").write_text(rows("train_000") + rows("absent") + rows("unprepared"))

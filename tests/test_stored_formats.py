@@ -1,0 +1,39 @@
+"""Files as releases wrote them. Other formats are opened in the tests of their readers."""
+
+from pathlib import Path
+
+import numpy as np
+
+from hit_mmaction import HITInferencer
+from hit_mmaction.datasets.formats.results_csv import read_results
+
+STORED = Path(__file__).parent / "stored"
+
+
+def test_a_version_1_checkpoint_scores_as_the_graphs_that_were_exported_from_it(
+    demo_data, monkeypatch
+):
+    # As on a CPU without bfloat16, which the two runtimes round differently.
+    monkeypatch.setattr("torch.cpu.get_capabilities", dict)
+
+    def scores(model):
+        inferencer = HITInferencer(STORED / model, entities=demo_data)
+        assert len(inferencer.model.thresholds) == len(inferencer.model.classes) == 10
+        persons = [
+            p for frame in inferencer(demo_data / "videos/test_000.mp4") for p in frame.persons
+        ]
+        return np.array([[p.actions[name] for name in inferencer.model.classes] for p in persons])
+
+    ours = scores("model_v1.pth")
+    assert np.ptp(ours) > 0.01
+    np.testing.assert_allclose(ours, scores("export_v1"), atol=1e-5)
+
+
+def test_version_1_results():
+    found = read_results(STORED / "results_v1.csv")
+    assert (found.video_names, found.action_names[found.action[2]]) == (
+        ("test_000",),
+        "holds the yellow ball",
+    )
+    np.testing.assert_allclose(found.xyxy[0], [188.8, 52, 242.8, 162])
+    np.testing.assert_allclose(found.score, [0.0815904662, 0.0747274458, 0.110484265])
