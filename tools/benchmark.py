@@ -70,7 +70,7 @@ def measure(task: Task, threads: int, *, repeats: int, warm_up: bool) -> dict[st
 
 def compare(args: argparse.Namespace, scratch: Path) -> dict[str, Any]:
     ours, peer = Ours(args.device), Peer(scratch / "frames", args.device)
-    stretches, clips = (1, 2) if args.quick else (2, 3)
+    stretches, clips = (1, 1) if args.quick else (2, 3)
     run = partial(
         measure, threads=args.threads, repeats=1 if args.quick else 3, warm_up=not args.quick
     )
@@ -80,15 +80,18 @@ def compare(args: argparse.Namespace, scratch: Path) -> dict[str, Any]:
 
     def tasks(key: str) -> tuple[Task, Task]:
         if key == "detect":
-            return detect_tasks(video(key, DETECT_SIZE, 32 if args.quick else 96), None)
+            return detect_tasks(video(key, DETECT_SIZE, 24 if args.quick else 96), None)
         sampling = ours.dense if key in ("dense", "train") else ours.sparse
         step, persons = sampling.get("step", 1), dict(keyframes=3, crowd=25).get(key, 1)
-        work = footage.Work(scratch / key, step, persons, stretches * sampling.stretch)
+        keyframes = (
+            sampling.stretch // 2 if args.quick and key == "train" else stretches * sampling.stretch
+        )
+        work = footage.Work(scratch / key, step, persons, keyframes)
         footage.lay_out(
             work, video(key, footage.SIZE, work.keyframes * step), work.keyframes * step
         )
         if key == "train":
-            return partial(ours.train, work), partial(peer.train, work, clips - 1)
+            return partial(ours.train, work), partial(peer.train, work, 1)
         return partial(ours.test, work), partial(peer.test, work, clips)
 
     def detect_tasks(path: Path, limit: int | None) -> tuple[Task, Task]:
@@ -156,6 +159,7 @@ def main() -> None:
 
     torch.set_num_threads(1)  # OpenMP's threads do not survive a fork.
     os.environ["TQDM_DISABLE"] = "1"
+    os.environ["TRANSFORMERS_VERBOSITY"] = "error"
     warnings.simplefilter("ignore")
     with TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
         os.environ["HIT_CACHE"] = scratch

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
+from hit_mmaction.runtime.allocator import reuse_large_blocks
 from hit_mmaction.runtime.handover import Handover
 from hit_mmaction.runtime.precision import fast_dtype
 
@@ -41,6 +42,8 @@ def accelerate(network: nn.Module) -> Network:
     network.eval()
     device = next(network.parameters()).device
     dtype = fast_dtype(device)
+    if device.type == "cpu":
+        reuse_large_blocks()
     fold_norms(network)
     network.requires_grad_(False).to(dtype)
     for weight in network.parameters():

@@ -101,6 +101,18 @@ def test_a_data_set_reaches_spawned_workers_whole(augmented):
     assert copy.get_data_info(3)["clip"].identity() == augmented.get_data_info(3)["clip"].identity()
 
 
+@pytest.mark.parametrize("subset", ["train", "test"])
+def test_real_jhmdb_reads_the_clips_that_are_shorter_than_their_labels(shared, subset):
+    dataset = TubeDataset(
+        data_root=shared / "data/jhmdb", ann_file="JHMDB-GT.pkl", pipeline=[], subset=subset
+    )
+    for index, item in enumerate(dataset.data_list):
+        footage = dataset.footage[item["video_id"]]
+        if not dataset.entity_files.covered(item["video_id"], footage.keyframes).all():
+            clip = dataset[index]["clip"]
+            assert len(clip.read()) == len(clip.frames) >= len(footage.keyframes) + 31
+
+
 def test_real_jhmdb_holds_out_whole_footage_from_the_training_list_only(shared):
     def videos(subset):
         root = shared / "data/jhmdb"
