@@ -23,8 +23,8 @@ def entity_misfit(
     stretch = np.divide(files.size(video), size)
     if size != (1, 1) and abs(stretch[0] / stretch[1] - 1) > 0.02:
         return f"has {video} at {files.size(video)} pixels, and its labels at {size}. {remedy}"
-    # Decoders differ by a few frames on where a video ends.
-    frames = frames[frames < len(times) - min(_END_SLACK, len(times) // 4)]
+    # Decoders differ on where a video ends: by 7 frames of 25 on one J-HMDB clip.
+    frames = frames[frames < len(times) - min(_END_SLACK, len(times) // 3)]
     if files.covered(video, len(times) + np.arange(_END_SLACK, 4 * _END_SLACK)).any():
         return f"lists far more frames of {video} than the {len(times)} that it has. {remedy}"
     if not files.lists_poses_of(video):

@@ -172,7 +172,7 @@ def test_the_head_on_a_stock_config_uses_objects_and_poses(
 @pytest.mark.parametrize(
     ("file", "number", "message"),
     [
-        ("detections.json.gz", lambda frame: frame + 1000, "lacks 24 labelled frames"),
+        ("detections.json.gz", lambda frame: frame + 1000, "lacks 22 labelled frames"),
         ("detections.json.gz", lambda frame: frame if frame < 30 else 2 * frame, "far more frames"),
         ("keypoints.json.gz", None, "keypoints file beside it does not"),
     ],
