@@ -1,5 +1,6 @@
 """Where caches and configs live, and how files are named, written and locked."""
 
+import errno
 import hashlib
 import os
 import uuid
@@ -60,6 +61,11 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
     try:
         yield partial
         partial.replace(path)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        advice = f"{error.strerror} for {path}. Make room, and run the command again."
+        raise OSError(error.errno, advice) from error
     finally:
         partial.unlink(missing_ok=True)
 

@@ -1,6 +1,7 @@
 """RoI features of a frozen backbone, kept on disk."""
 
 import hashlib
+import io
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -38,6 +39,8 @@ class FeatureCache:
         with suppress(FileNotFoundError, ValueError, EOFError):
             return torch.from_numpy(np.load(path))
         features = compute().to("cpu", torch.float16)
+        # Given a path, NumPy would not say that a write failed because the disk is full.
+        np.save(content := io.BytesIO(), features.numpy())
         with atomic_path(path) as partial:
-            np.save(partial, features.numpy())
+            partial.write_bytes(content.getbuffer())
         return features
