@@ -70,6 +70,7 @@ def main() -> None:
     add("config", type=Path)
     add("checkpoint", type=Path)
     add("--every", type=int, default=16, help="frames between keyframes (default: %(default)s)")
+    add("--no-float32", action="store_true", help="leave out the slowest variant, to score more")
     add("--export", type=Path, help="also score this output of `hit export`")
     add("--cfg-options", nargs="+", action=DictAction, default={}, help="as for mim test")
     args = parser.parse_args()
@@ -81,6 +82,8 @@ def main() -> None:
     # A backbone with a fixed number of frames has no clip for each keyframe to go back to.
     plain = stretch if config.sampling.get("pass_len") else 1
     variants = {"plain float32": (model, False, plain), "fast backbone": (model, True, plain)}
+    if args.no_float32:
+        del variants["plain float32"]
     if plain != stretch:
         variants["fast backbone and stretches"] = (model, True, stretch)
     if args.export:
