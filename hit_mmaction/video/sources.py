@@ -3,6 +3,7 @@
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -16,6 +17,9 @@ _CAMERA_FORMAT = {"darwin": "avfoundation", "win32": "dshow"}.get(sys.platform, 
 _TIMEOUT = 15.0  # seconds of silence from a stream
 
 Source = str | Path | int
+
+# Before PyAV 19, which has no such option, a title that is not UTF-8 would make a file unreadable.
+_ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
 
 
 def is_stream(source: Source) -> bool:
@@ -59,7 +63,7 @@ def open_container(source: Source) -> InputContainer:
             format=demuxer,
             options={"max_pixels": str(2 * MAX_PIXELS)},
             timeout=timeout,
-            metadata_errors="ignore",
+            **_ANY_METADATA,
         )
     except av.FFmpegError as error:
         name = source_name(source)

@@ -187,3 +187,15 @@ def test_a_number_is_a_camera_unless_a_folder_has_that_name(tmp_path, monkeypatc
     assert source_name(0) == "camera 0" and is_camera("/dev/video2")
     (tmp_path / "0").mkdir()
     assert not is_camera("0")
+
+
+def test_a_title_that_is_not_utf8(tmp_path):
+    with av.open(tmp_path / "a.mp4", "w") as container:
+        container.metadata["title"] = "cafe au lait"
+        stream = container.add_stream("libx264", 30, width=32, height=32)
+        container.mux([*stream.encode(av.VideoFrame(32, 32)), *stream.encode()])
+    content = (tmp_path / "a.mp4").read_bytes()
+    assert b"cafe au" in content
+    (tmp_path / "a.mp4").write_bytes(content.replace(b"cafe au", b"caf\xe9 au"))
+    with VideoReader(tmp_path / "a.mp4") as reader:
+        assert len(list(reader)) == 1
