@@ -84,7 +84,7 @@ def compare(args: argparse.Namespace, scratch: Path) -> dict[str, Any]:
         sampling = ours.dense if key in ("dense", "train") else ours.sparse
         step, persons = sampling.get("step", 1), dict(keyframes=3, crowd=25).get(key, 1)
         keyframes = (
-            sampling.stretch // 2 if args.quick and key == "train" else stretches * sampling.stretch
+            sampling.stretch // 4 if args.quick and key == "train" else stretches * sampling.stretch
         )
         work = footage.Work(scratch / key, step, persons, keyframes)
         footage.lay_out(
@@ -158,8 +158,11 @@ def main() -> None:
         parser.error(f"{args.video} is not there. Give --video FILE, with people in it.")
 
     torch.set_num_threads(1)  # OpenMP's threads do not survive a fork.
-    os.environ["TQDM_DISABLE"] = "1"
-    os.environ["TRANSFORMERS_VERBOSITY"] = "error"
+    if "detect" in args.only:
+        import transformers.pipelines  # Once, and not in each process.
+
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
     warnings.simplefilter("ignore")
     with TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
         os.environ["HIT_CACHE"] = scratch
