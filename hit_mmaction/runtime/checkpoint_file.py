@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import atomic_path, cache_folder
-from hit_mmaction.upstream.checkpoints import allow_mmengine_contents
+from hit_mmaction.upstream.checkpoints import allow_mmengine_contents, unreadable
 
 FILE_SUFFIXES = (".pth", ".pt", ".bin", ".ckpt", ".pkl", ".pyth", ".tar", ".safetensors")
 HUB_FILE = "model.safetensors"
@@ -107,15 +107,7 @@ def _read_file(path: Path, name: str) -> dict:
     except (PermissionError, MemoryError):
         raise
     except Exception as error:  # Damaged bytes raise almost anything in an unpickler.
-        # Torch's own message is left out, since it advises switching the check off.
-        if code := re.search(r"GLOBAL (\w+\.[\w.]+)", str(error)):
-            raise InputError(
-                f"{name} holds code ({code[1]}), which is never run. "
-                "Ask its author for the weights alone: torch.save(model.state_dict(), FILE)."
-            ) from None
-        raise InputError(
-            f"{name} is cut short, damaged or not a checkpoint. Download or copy it again."
-        ) from None
+        raise unreadable(name, error) from None
     if not isinstance(contents, dict):
         raise InputError(f"{name} holds a {type(contents).__name__}, not weights by name.")
     return contents

@@ -1,6 +1,7 @@
 """MMEngine's checkpoints: loadable under ``weights_only``, and safe from a kill."""
 
 import pickle
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from mmengine.logging import HistoryBuffer, MessageHub
 from mmengine.runner import Runner, runner
 from mmengine.runner import checkpoint as loaders
 
+from hit_mmaction.errors import InputError
 from hit_mmaction.files import atomic_path
 
 
@@ -53,20 +55,33 @@ def check_downloads() -> None:
     loaders.load_url = partial(loaders.load_url, weights_only=None)
 
 
+def unreadable(name: str, error: Exception) -> InputError:
+    """Why a checkpoint did not load. Torch's own message advises switching its check off."""
+    if code := re.search(r"GLOBAL (\w+\.[\w.]+)", str(error)):
+        return InputError(
+            f"{name} holds code ({code[1]}), which is never run. "
+            "Ask its author for the weights alone: torch.save(model.state_dict(), FILE)."
+        )
+    return InputError(
+        f"{name} is cut short, damaged or not a checkpoint. Download or copy it again."
+    )
+
+
 def explain_failed_loads() -> None:
-    """Say which local checkpoint cannot be loaded and why, in place of torch's inner error."""
+    """Say which checkpoint cannot be loaded and why, in place of torch's inner error."""
     load = runner._load_checkpoint
 
     def load_or_explain(filename: str, *args: Any, **kwargs: Any) -> dict:
         try:
             return load(filename, *args, **kwargs)
-        except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
-            # Imported here, as that module needs this one's allow-list.
-            from hit_mmaction.runtime.checkpoint_file import read_checkpoint
-
-            if Path(filename).is_file():
-                read_checkpoint(filename)
-            raise
+        except (RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
+            # A full GPU, a missing file or a failed download is not the checkpoint's fault.
+            if (
+                isinstance(error, torch.OutOfMemoryError | PermissionError)
+                or not Path(filename).is_file()
+            ):
+                raise
+            raise unreadable(filename, error) from None
 
     runner._load_checkpoint = load_or_explain
 

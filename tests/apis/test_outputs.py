@@ -154,7 +154,13 @@ def test_a_name_reaches_nothing_else(inferencer, video, tmp_path, name):
     assert visible(out / "mine") == ["annotated.mp4"]
 
 
-def test_ctrl_c_leaves_valid_files_and_a_rerun_finishes(inferencer, video, tmp_path, monkeypatch):
+def test_ctrl_c_leaves_valid_files_and_a_rerun_finishes(
+    inferencer, video, tmp_path, monkeypatch, request
+):
+    # A background job starts with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     def interrupt(bar, _):
         if not bar.n:
             bar.n = 1

@@ -6,6 +6,7 @@ GRAPH = Path(__file__).parents[1] / "stored/export_v1/backbone.onnx"
 PROGRAM = """
 import signal, sys
 from hit_mmaction.runtime.graph import Graph
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 first, second = Graph(sys.argv[1]), Graph(sys.argv[1])
 del first, second
 try:

@@ -88,7 +88,6 @@ def draw_video(
 
 def generate(folder: Path, videos_per_class: dict[str, int], seed: int = 0) -> None:
     """Write videos, labels and entity files, with so many videos of each class in each subset."""
-    random = np.random.default_rng(seed)
     subsets: dict[str, tuple[str, ...]] = {}
     entities: dict[str, list[FrameEntities]] = {}
     paths, actions = {}, []
@@ -97,6 +96,8 @@ def generate(folder: Path, videos_per_class: dict[str, int], seed: int = 0) -> N
         for index, name in enumerate(subsets[subset]):
             actions.append(index % len(CLASSES))
             paths[name], entities[name] = folder / "videos" / f"{name}.mp4", []
+            # Both classes of a pair get the same places and phases, so that only the cue differs.
+            random = np.random.default_rng([seed, (len(actions) - 1) // 2])
             with VideoWriter(paths[name], SIZE, FPS) as writer:
                 for image, found in draw_video(actions[-1], random):
                     writer.write(image)

@@ -163,7 +163,9 @@ def test_the_fast_pathway_starts_well_scaled_repeatable_and_trainable(load):
         (slow.mean() + fast.mean()).backward()
         optimizer.step()
     assert 0.3 < fast.square().mean().sqrt() < 3
-    assert all(parameter.grad.any() for parameter in network.parameters())
+    assert all(
+        parameter.grad.any() for parameter in network.parameters() if parameter.requires_grad
+    )
 
 
 def test_an_image_network_of_another_depth_is_refused(load):
