@@ -16,9 +16,9 @@ model = dict(
         num_classes=10,
         featmap_stride=4,
         channels=64,
-        dropout=0.0,
+        dropout=0.1,
         pose_encoder=dict(num_layers=1),
-        classifier=dict(hidden_channels=128, dropout=0.0),
+        classifier=dict(hidden_channels=128, dropout=0.0, gamma=0),
         sampler=dict(max_keyframes=2, pose_dropout=0.0),
     ),
 )
