@@ -11,7 +11,7 @@ import numpy as np
 from hit_mmaction.perception.entity_files import EntityFiles
 from hit_mmaction.structures.actions import Labels
 from hit_mmaction.structures.boxes import match_boxes
-from hit_mmaction.structures.grouping import frame_keys
+from hit_mmaction.structures.grouping import frame_keys, group_rows
 
 # [3][4]: from 1, log width and log height to the centre's shift and the log growth of the sides.
 BoxFit = list[list[float]]
@@ -29,9 +29,9 @@ def fit_boxes(
     usable = set(videos) & set(files.videos)
     boxes = boxes.take(np.array([name in usable for name in boxes.video_names], bool)[boxes.video])
     boxes = boxes.take(np.argsort(frame_keys(boxes), kind="stable"))
-    frames = np.split(np.arange(len(boxes)), np.flatnonzero(np.diff(frame_keys(boxes))) + 1)
+    frames = group_rows(boxes.video, boxes.frame)
     inputs, changes = [np.zeros((0, 3))], [np.zeros((0, 4))]
-    for rows in frames[:: len(frames) // _FRAMES + 1] if len(boxes) else ():
+    for rows in frames[:: len(frames) // _FRAMES + 1]:
         video = boxes.video_names[boxes.video[rows[0]]]
         size = files.size(video)
         scale = np.tile(np.divide(size, labels.videos[video].size), 2)
