@@ -39,6 +39,7 @@ from benchmarking.peer import Peer
 KEYS = ("keyframes", "dense", "crowd", "train", "detect")
 SAMPLE = Path(__file__).resolve().parents[2] / "shared/data/videos/two_people_1080p.mp4"
 DETECT_SIZE, DETECTOR_SIDE, FIVE_MINUTES = (640, 480), 384, 300 * footage.FPS
+GPU_COPIES = 48
 
 Task = Callable[[], Callable[[], int]]
 _task: Task  # The forked process inherits it, with the models, so nothing is pickled.
@@ -71,6 +72,9 @@ def measure(task: Task, threads: int, *, repeats: int, warm_up: bool) -> dict[st
 def compare(args: argparse.Namespace, scratch: Path) -> dict[str, Any]:
     ours, peer = Ours(args.device), Peer(scratch / "frames", args.device)
     stretches, clips = (1, 1) if args.quick else (2, 3)
+    # A CPU's cores are busy with the model. A GPU gets the stock config's loading processes.
+    workers = 0 if args.device == "cpu" else peer.config.val_dataloader.num_workers
+    copies = GPU_COPIES if workers else 1
     run = partial(
         measure, threads=args.threads, repeats=1 if args.quick else 3, warm_up=not args.quick
     )
@@ -86,12 +90,12 @@ def compare(args: argparse.Namespace, scratch: Path) -> dict[str, Any]:
         keyframes = (
             sampling.stretch // 4 if args.quick and key == "train" else stretches * sampling.stretch
         )
-        work = footage.Work(scratch / key, step, persons, keyframes)
+        work = footage.Work(scratch / key, step, persons, keyframes, copies, workers)
         footage.lay_out(
             work, video(key, footage.SIZE, work.keyframes * step), work.keyframes * step
         )
         if key == "train":
-            return partial(ours.train, work), partial(peer.train, work, 1)
+            return partial(ours.train, work), partial(peer.train, work, clips if workers else 1)
         return partial(ours.test, work), partial(peer.test, work, clips)
 
     def detect_tasks(path: Path, limit: int | None) -> tuple[Task, Task]:

@@ -1,6 +1,9 @@
 # The paper's optimiser and augmentation, for the data sets of tubes unless a config says otherwise.
 _base_ = "runtime.py"
 
+# A GPU outruns fewer decoding processes.
+workers = 8
+
 optim_wrapper = dict(
     type="OptimWrapper",
     constructor="HITOptimWrapperConstructor",
@@ -10,16 +13,16 @@ optim_wrapper = dict(
 
 train_dataloader = dict(
     batch_size=2,
-    num_workers=2,
+    num_workers=workers,
     dataset=dict(type="TubeDataset", boxes=["labelled"], pipeline=_base_.train_pipeline),
 )
 val_dataloader = dict(
     batch_size=1,
-    num_workers=2,
+    num_workers=workers,
     dataset=dict(type="TubeDataset", subset="val", pipeline=_base_.test_pipeline),
 )
 test_dataloader = dict(
     batch_size=1,
-    num_workers=2,
+    num_workers=workers,
     dataset=dict(type="TubeDataset", subset="test", pipeline=_base_.test_pipeline),
 )

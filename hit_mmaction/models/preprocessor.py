@@ -28,8 +28,8 @@ class ClipPreprocessor(BaseDataPreprocessor):
 
     def normalise(self, clips: Sequence[Tensor]) -> Tensor:
         """``[3, T, H, W]`` clips of bytes to a ``[batch, 3, T, H, W]`` channels-last batch."""
-        batch = torch.stack([clip.permute(1, 2, 3, 0) for clip in clips])
-        batch = batch.to(self.scale.device, non_blocking=True).float()
+        moved = [clip.to(self.scale.device, non_blocking=True) for clip in clips]
+        batch = torch.stack([clip.permute(1, 2, 3, 0) for clip in moved]).float()
         # Rows of whole pixels vectorise, where a last axis of three values does not.
         scale, shift = (
             values.flatten().repeat(batch.shape[3]) for values in (self.scale, self.shift)

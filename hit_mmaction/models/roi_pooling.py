@@ -7,11 +7,13 @@ times faster than the RoIAlign operator on thousands of channels, and needs noth
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
-_KEYFRAMES_AT_ONCE = 16  # Bounds the memory for averaged maps.
-_BOXES_AT_ONCE = 64
+# A CPU is quickest on what fits its cache, and a GPU on few, large products.
+_BOXES_AT_ONCE = dict(cpu=32, other=1024)
+_KEYFRAMES_AT_ONCE = 64  # Bounds the memory for averaged maps.
 
 
 def window_weights(windows: Tensor, length: int) -> Tensor:
@@ -67,32 +69,46 @@ def pool_rois(
     Returns:
         ``[N, all channels]`` float32.
     """
-    cells = boxes / stride
+    device, cells = boxes.device, boxes / stride
+    at_once = _BOXES_AT_ONCE.get(device.type, _BOXES_AT_ONCE["other"])
+    table, keyframes, places = (
+        torch.from_numpy(array).to(device, non_blocking=True) for array in _lay_out(counts, at_once)
+    )
+    lines = min(at_once // table.shape[1], _KEYFRAMES_AT_ONCE)
     pooled = []
     for maps in pathways:
         channels, length, height, width = maps.shape
         down = align_weights(cells[:, 1], cells[:, 3], height, bins if height > 1 else 1)
         across = align_weights(cells[:, 0], cells[:, 2], width, bins if width > 1 else 1)
         by_step = maps.permute(1, 2, 3, 0).reshape(length, -1)
+        shares = window_weights(windows, length)[keyframes].to(maps.dtype)
         averages = (
-            average.view(height * width, channels)
-            for shares in window_weights(windows, length).split(_KEYFRAMES_AT_ONCE)
-            for average in (shares.to(maps.dtype) @ by_step).unbind()
+            average
+            for block in shares.split(_KEYFRAMES_AT_ONCE // lines * lines)
+            for average in (block @ by_step).unflatten(1, (-1, channels)).split(lines)
         )
-        parts = [
-            _pool_map(average, *weights)
-            for average, rows, columns in zip(
-                averages, down.split(list(counts)), across.split(list(counts)), strict=True
-            )
-            for weights in zip(
-                rows.split(_BOXES_AT_ONCE), columns.split(_BOXES_AT_ONCE), strict=True
-            )
-        ]
-        pooled.append(torch.cat(parts).float())
+        parts = map(_pool_maps, averages, down[table].split(lines), across[table].split(lines))
+        pooled.append(torch.cat([*parts]).index_select(0, places).float())
     return torch.cat(pooled, 1)
 
 
-def _pool_map(average: Tensor, down: Tensor, across: Tensor) -> Tensor:
-    weights = down[:, :, None, :, None] * across[:, None, :, None, :]  # [N, bins, bins, H, W]
-    aligned = weights.flatten(3).flatten(1, 2).to(average.dtype) @ average  # [N, bins^2, channels]
-    return aligned.amax(1)
+def _lay_out(counts: Sequence[int], longest: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Put the boxes in a padded table, each of whose ``L`` lines holds only one keyframe's.
+
+    Returns:
+        ``[L, B]`` indices of boxes, ``[L]`` keyframes, and each box's place in the flat table.
+    """
+    keyframe = np.repeat(np.arange(len(counts)), counts)
+    boxes = np.arange(len(keyframe))
+    column = (boxes - keyframe.searchsorted(keyframe)) % longest
+    line = np.cumsum(column == 0) - 1
+    table = np.zeros((line.max(initial=-1) + 1, column.max(initial=0) + 1), np.int64)
+    table[line, column] = boxes
+    return table, keyframe[column == 0], line * table.shape[1] + column
+
+
+def _pool_maps(averages: Tensor, down: Tensor, across: Tensor) -> Tensor:
+    """``[L, H W, channels]`` maps and ``[L, B, bins, H or W]`` weights to ``[L B, channels]``."""
+    weights = down[..., None, :, None] * across[..., None, :, None, :]  # [L, B, bins, bins, H, W]
+    aligned = weights.flatten(4).flatten(1, 3).to(averages.dtype) @ averages
+    return aligned.unflatten(1, (down.shape[1], -1)).amax(2).flatten(0, 1)

@@ -103,7 +103,8 @@ def test_a_checkpoint_of_other_classes_is_refused_unless_it_is_fine_tuned(
         runner_for(CONFIG, other).test()
     tuned = runner_for(CONFIG, {**other, "optim_wrapper.optimizer.lr": 0.0}).train()
     name = "roi_head.classifier.hidden.0.weight"
-    assert torch.equal(tuned.state_dict()[name], torch.load(other["load_from"])["state_dict"][name])
+    stored = torch.load(other["load_from"])["state_dict"][name]
+    assert torch.equal(tuned.state_dict()[name].cpu(), stored.cpu())
 
 
 def test_a_checkpoint_of_another_model_is_refused(runner_for, options, trained):
@@ -123,6 +124,7 @@ def test_two_runs_cannot_train_in_one_folder(runner_for, options):
         runner.train()
 
 
+@pytest.mark.skipif(torch.cuda.device_count() == 1, reason="needs two GPUs, or none")
 def test_two_processes_share_memory_and_test_as_one_does(runner_for, options, tmp_path):
     config = runner_for(CONFIG, options).cfg
     config.custom_hooks[1].test_final = True

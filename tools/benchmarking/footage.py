@@ -1,13 +1,15 @@
 """The same video and boxes, laid out for each side."""
 
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
 
 import cv2
 import numpy as np
+from mmengine.dataset import pseudo_collate
+from torch.utils.data import DataLoader, Dataset
 
 from hit_mmaction.datasets.formats.dataset_file import write_dataset
 from hit_mmaction.perception.preparation import write_entities
@@ -22,12 +24,30 @@ _LOOP = 150  # frames
 
 @dataclass(frozen=True)
 class Work:
-    """``keyframes`` that are ``step`` frames apart, each with so many ``persons`` and 5 objects."""
+    """``keyframes`` that are ``step`` frames apart, each with so many ``persons`` and 5 objects.
+
+    Attributes:
+        copies: How many times each side does its share. A GPU needs many to be kept busy.
+        workers: Processes that load data. With 0, batches also hold only one sample.
+    """
 
     folder: Path
     step: int
     persons: int
     keyframes: int
+    copies: int
+    workers: int
+
+    def loader(
+        self, dataset: Dataset, batch_size: int, indices: Sequence[int] | None = None
+    ) -> DataLoader:
+        return DataLoader(
+            dataset,
+            batch_size if self.workers else 1,
+            sampler=indices,
+            num_workers=self.workers,
+            collate_fn=pseudo_collate,
+        )
 
 
 def looped(source: Path, size: tuple[int, int], count: int) -> Iterator[np.ndarray]:
@@ -66,22 +86,23 @@ def lay_out(work: Work, video: Path, num_frames: int) -> None:
     )
     entities = [FrameEntities() if frame % work.step else found for frame in range(num_frames)]
     work.folder.mkdir()
-    write_entities(work.folder, {NAME: entities}, SIZE)
+    names = tuple(f"{NAME}{copy}" for copy in range(work.copies))
+    write_entities(work.folder, dict.fromkeys(names, entities), SIZE)
 
     frames = np.arange(work.keyframes) * work.step
-    zeros = np.zeros(len(frames) * work.persons, int)
+    copy, keyframe, person = np.indices((work.copies, work.keyframes, work.persons)).reshape(3, -1)
     truth = ActionBoxes(
-        video_names=(NAME,),
+        video_names=names,
         action_names=tuple(map(str, range(NUM_CLASSES))),
-        video=zeros,
-        frame=frames.repeat(work.persons),
-        track=np.tile(np.arange(work.persons), len(frames)),
-        xyxy=np.tile(boxes, (len(frames), 1)),
-        action=zeros,
-        score=zeros + 1,
+        video=copy,
+        frame=frames[keyframe],
+        track=person,
+        xyxy=boxes[person],
+        action=np.zeros_like(person),
+        score=np.ones_like(person),
     )
-    videos = {NAME: LabelledVideo(num_frames, SIZE, frames)}
-    write_dataset(work.folder, Labels(truth, videos), {NAME: video})
+    videos = dict.fromkeys(names, LabelledVideo(num_frames, SIZE, frames))
+    write_dataset(work.folder, Labels(truth, videos), dict.fromkeys(names, video))
 
     fractions = boxes / (SIZE * 2)
     rows = [

@@ -7,7 +7,6 @@ from typing import Any
 
 from mmaction.registry import DATASETS, MODELS
 from mmengine import Config
-from mmengine.dataset import pseudo_collate
 from mmengine.optim import build_optim_wrapper
 
 from hit_mmaction import HITInferencer
@@ -41,7 +40,8 @@ class Ours:
         def run() -> int:
             videos.dataset._stretch.cache_clear()  # Gathering entities is part of the work.
             predict = VideoPredictor(model, videos)
-            results = [part for sample in videos for part in predict(pseudo_collate([sample]))]
+            batches = work.loader(videos, self.config.test_dataloader.batch_size)
+            results = [part for batch in batches for part in predict(batch)]
             return sum(len(part.pred_instances) for part in results) // work.persons
 
         return run
@@ -55,9 +55,9 @@ class Ours:
 
         def run() -> int:
             dataset._stretch.cache_clear()
-            for index in range(len(dataset)):
-                model.train_step(pseudo_collate([dataset[index]]), optimiser)
-            return work.keyframes
+            for batch in work.loader(dataset, self.config.train_dataloader.batch_size):
+                model.train_step(batch, optimiser)
+            return work.keyframes * work.copies
 
         return run
 

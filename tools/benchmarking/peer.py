@@ -13,7 +13,6 @@ import torch
 from mmaction.registry import DATASETS, MODELS
 from mmaction.structures import ActionDataSample
 from mmaction.utils import frame_extract
-from mmengine.dataset import pseudo_collate
 from mmengine.hub import get_config
 from mmengine.optim import build_optim_wrapper
 from mmengine.structures import InstanceData
@@ -36,12 +35,13 @@ class Peer:
 
     def test(self, work: Work, count: int) -> Callable[[], int]:
         dataset, model = self._dataset(work), self.model.to(self.device).eval()
+        indices = [*range(count)] * work.copies
 
         @torch.no_grad()
         def run() -> int:
-            for index in range(count):
-                model.test_step(pseudo_collate([dataset[index]]))
-            return count
+            for batch in work.loader(dataset, self.config.val_dataloader.batch_size, indices):
+                model.test_step(batch)
+            return len(indices)
 
         return run
 
@@ -50,11 +50,12 @@ class Peer:
         dataset, model = self._dataset(work), self.model.to(self.device).train()
         self.config.optim_wrapper.optimizer.lr = 1e-6  # Random weights would diverge.
         optimiser = build_optim_wrapper(model, self.config.optim_wrapper)
+        indices = [*range(count)] * work.copies
 
         def run() -> int:
-            for index in range(count):
-                model.train_step(pseudo_collate([dataset[index]]), optimiser)
-            return count
+            for batch in work.loader(dataset, self.config.train_dataloader.batch_size, indices):
+                model.train_step(batch, optimiser)
+            return len(indices)
 
         return run
 
