@@ -2,11 +2,13 @@
 
 import errno
 import hashlib
+import io
 import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 from filelock import FileLock, Timeout
@@ -68,6 +70,16 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         raise OSError(error.errno, advice) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def save_array(path: Path, array: Any) -> None:
+    """Write a ``.npy`` file atomically."""
+    import numpy as np  # `hit --help` should not wait for it.
+
+    # Given a file, NumPy would not say that a write failed because the disk is full.
+    np.save(content := io.BytesIO(), array)
+    with atomic_path(path) as partial:
+        partial.write_bytes(content.getbuffer())
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """The little that the inferencer needs of a model: scores for one stretch after another."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -35,10 +34,7 @@ class HITScorer:
     def add(self, images: Sequence[np.ndarray], scene: Scene) -> list[Scored]:
         sample = ActionDataSample(scenes={"detected": scene})
         (clip,) = pool_batch(self._network, _batch(images, sample))
-        pooled = clip["detected"]
-        if getattr(self._network, "frozen", False):  # as from the cache in training and testing
-            pooled = replace(pooled, features=pooled.features.half())
-        return self._classifier.add(pooled)
+        return self._classifier.add(clip["detected"])
 
     def finish(self) -> list[Scored]:
         return self._classifier.finish()

@@ -31,6 +31,7 @@ class HeadInputs(NamedTuple):
         hand_keyframe: ``[H]``.
         memory: ``[R, C]``.
         memory_step: ``[R]``.
+        movement: ``[P, M]``, for a head that takes it.
     """
 
     persons: Tensor
@@ -44,10 +45,11 @@ class HeadInputs(NamedTuple):
     hand_keyframe: Tensor
     memory: Tensor
     memory_step: Tensor
+    movement: Tensor = torch.zeros(0, 0)
 
     def with_dropout(self, probability: float) -> "HeadInputs":
-        """The same, with dropout on every RoI feature."""
-        names = ("persons", "objects", "hands", "memory")
+        """The same, with dropout on every RoI feature and on movement."""
+        names = ("persons", "objects", "hands", "memory", "movement")
         return self._replace(
             **{name: F.dropout(getattr(self, name), probability) for name in names}
         )
@@ -116,4 +118,5 @@ def _entities(pooled: PooledScene, first_keyframe: int, first_step: int) -> dict
         object_keyframe=scene.object_keyframe + first_keyframe,
         hands=pooled.rows(pooled.hand_rows[has_hands]),
         hand_keyframe=keyframe[has_hands],
+        movement=pooled.movement,
     )

@@ -1,15 +1,16 @@
 """Crops around each person, for a backbone whose cells are too coarse to tell people apart."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
-from hit_mmaction.structures.boxes import box_iou, match_boxes
+from hit_mmaction.models.paths import number_paths
+from hit_mmaction.structures.boxes import box_iou, grow_boxes
 from hit_mmaction.structures.scene import Scene
 
-_SAME_PERSON_IOU = 0.2  # with their box in an earlier keyframe
 _SAME_CROP_IOU = 0.7
+_TIGHT_MARGIN = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,29 +22,25 @@ class CloseUps:
         max_count: Of a stretch. Further persons, the smallest and least sure, share the frame.
         context: A crop's side over the longer side of the path.
         least_side: As a fraction of the frame's shorter side.
+        second_look: Also run the backbone on a mirrored crop that hugs the path, stretched to a
+            square, and average the two. It doubles the backbone's work.
     """
 
     size: int = 224
     max_count: int = 6
     context: float = 1.2
     least_side: float = 0.4
+    second_look: bool = False
 
-    def crops(self, scene: Scene) -> np.ndarray:
-        """``[P, 4]`` whole-pixel xyxy: the crop from which each person is pooled."""
-        persons = scene.persons
-        path = _follow(np.column_stack([persons.keyframe, persons.xyxy]).astype(float).tobytes())
-        heights = persons.xyxy[:, 3] - persons.xyxy[:, 1]
-        crops = np.tile([0, 0, *scene.size], (len(persons), 1))
-        chosen = np.zeros((0, 4), int)
-        for number in np.argsort(-np.bincount(path, persons.score * heights), kind="stable"):
-            crop = self._around(persons.xyxy[path == number], scene.size)
-            overlap = box_iou(chosen, crop)
-            if overlap.max(initial=0) >= _SAME_CROP_IOU:
-                crops[path == number] = chosen[overlap.argmax()]
-            elif len(chosen) < self.max_count:
-                chosen = np.vstack([chosen, crop])
-                crops[path == number] = crop
-        return crops
+    def looks(self, scene: Scene) -> list[np.ndarray]:
+        """For each look, ``[P, 4]`` whole-pixel xyxy: the crop from which each person is pooled.
+
+        A mirrored crop has its left and right swapped.
+        """
+        looks = [_crops(scene, self._around, self.max_count)]
+        if self.second_look:
+            looks.append(_crops(scene, _hugging, self.max_count)[:, [2, 1, 0, 3]])
+        return looks
 
     def _around(self, boxes: np.ndarray, frame: tuple[int, int]) -> np.ndarray:
         low, high = boxes[:, :2].min(0), boxes[:, 2:].max(0)
@@ -54,16 +51,24 @@ class CloseUps:
         return np.concatenate([corner, corner + sides]).astype(int)
 
 
-@lru_cache(2048)  # Training on cached features meets the same boxes in every epoch.
-def _follow(table: bytes) -> np.ndarray:
-    """Number the paths that persons form, given as the bytes of rows of keyframe and xyxy."""
-    keyframe, boxes = np.hsplit(np.frombuffer(table).reshape(-1, 5), [1])
-    path = np.zeros(len(boxes), int)
-    latest = np.zeros((0, 4), boxes.dtype)
-    for rows in np.split(np.arange(len(boxes)), np.flatnonzero(np.diff(keyframe[:, 0])) + 1):
-        known, paths = match_boxes(boxes[rows], latest, _SAME_PERSON_IOU)
-        new = np.delete(rows, known)
-        path[rows[known]], latest[paths] = paths, boxes[rows[known]]
-        path[new] = len(latest) + np.arange(len(new))
-        latest = np.concatenate([latest, boxes[new]])
-    return path
+def _hugging(boxes: np.ndarray, frame: tuple[int, int]) -> np.ndarray:
+    hull = np.concatenate([boxes[:, :2].min(0), boxes[:, 2:].max(0)])
+    low, high = grow_boxes(hull[None], _TIGHT_MARGIN).reshape(2, 2).clip(0, frame)
+    return np.concatenate([np.floor(low), np.ceil(high)]).astype(int)
+
+
+def _crops(scene: Scene, crop_of: Callable[..., np.ndarray], max_count: int) -> np.ndarray:
+    persons = scene.persons
+    path = number_paths(persons)
+    heights = persons.xyxy[:, 3] - persons.xyxy[:, 1]
+    crops = np.tile([0, 0, *scene.size], (len(persons), 1))
+    chosen = np.zeros((0, 4), int)
+    for number in np.argsort(-np.bincount(path, persons.score * heights), kind="stable"):
+        crop = crop_of(persons.xyxy[path == number], scene.size)
+        overlap = box_iou(chosen, crop)
+        if overlap.max(initial=0) >= _SAME_CROP_IOU:
+            crops[path == number] = chosen[overlap.argmax()]
+        elif len(chosen) < max_count:
+            chosen = np.vstack([chosen, crop])
+            crops[path == number] = crop
+    return crops

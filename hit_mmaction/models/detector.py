@@ -135,7 +135,10 @@ class HITDetector(FastRCNN):
             else:
                 pending[index] = (clip, boxes)
         features.update(zip(pending, self._features(list(pending.values())), strict=True))
-        return [boxes.attach(features[index]) for index, boxes in enumerate(regions)]
+        if self.frozen:  # Fresh features are rounded as cached ones are.
+            features = {index: rows.half() for index, rows in features.items()}
+        reach = self.roi_head.movement_reach
+        return [boxes.attach(features[index], reach) for index, boxes in enumerate(regions)]
 
     @property
     def _learning(self) -> bool:
@@ -204,6 +207,8 @@ def _pixels(clip: Clip | Tensor) -> Tensor:
 
 def _cropped(clip: Tensor, part: Pass) -> Tensor:
     left, top, right, bottom = part.crop.tolist()
+    if left > right:
+        return _cropped(clip, part._replace(crop=part.crop[[2, 1, 0, 3]])).flip(-1)
     clip = clip[..., top:bottom, left:right]
     if (right - left, bottom - top) == part.size:
         return clip

@@ -13,6 +13,7 @@ from torch import Tensor
 from hit_mmaction.errors import InputError
 from hit_mmaction.models.batching import HeadInputs
 from hit_mmaction.models.detector import HITDetector
+from hit_mmaction.models.movement import CHANNELS as MOVEMENT_CHANNELS
 from hit_mmaction.structures.keypoints import NUM_JOINTS
 from hit_mmaction.video.random_access import read_frames
 from hit_mmaction.video.reader import VideoReader
@@ -100,4 +101,5 @@ def sample_head_inputs(features: Tensor, counts: Sequence[int], reach: int) -> H
         hand_keyframe=of_hand,
         memory=memory,
         memory_step=torch.randint(3 * reach + 1, (len(memory),), generator=random),
+        movement=torch.rand(len(persons), MOVEMENT_CHANNELS, generator=random),
     )

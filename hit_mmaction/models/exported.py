@@ -17,13 +17,16 @@ from hit_mmaction.runtime.graph import Graph, join_items
 from hit_mmaction.runtime.precision import fast_dtype
 from hit_mmaction.structures.model_card import META_KEY, ModelCard
 
-VERSION = 1
+VERSION = 2  # 2 added the head's optional input `movement`.
 CARD, BACKBONE, HEAD = "card.json", "backbone.onnx", "head.onnx"
 INT8_BACKBONE, INT8_WEIGHTS = "backbone_int8.xml", "backbone_int8.bin"
 CLIPS = "clips"  # the backbone's input
 
 # Those of the head's options that matter outside its graph.
-_HEAD_OPTIONS = ("in_channels", "num_classes", "featmap_stride", "memory_reach", "memory_persons")
+_HEAD_OPTIONS = (
+    *("in_channels", "num_classes", "featmap_stride"),
+    *("memory_reach", "memory_persons", "movement_reach"),
+)
 
 
 class ExportCard(ModelCard):

@@ -35,7 +35,7 @@ _FILES = {
 }
 _INT8_CLIPS = 16  # for calibration, from all its videos together
 # What the first axis of each of the head's inputs counts.
-_ROWS = dict(zip(HeadInputs._fields, "PPPPPOOHHRR", strict=True))
+_ROWS = dict(zip(HeadInputs._fields, "PPPPPOOHHRRP", strict=True))
 
 
 class _FlatHead(nn.Module):
@@ -109,6 +109,8 @@ def _write_backbone(detector: HITDetector, sampling: Sampling, path: Path) -> No
 def _write_head(head: HITRoIHead, path: Path) -> None:
     inputs = sample_head_inputs(torch.ones(1, head.in_channels), (5, 6, 7, 9), head.memory_reach)
     examples = {**inputs._asdict(), "past_only": torch.tensor(False)}
+    if not head.movement_reach:
+        del examples["movement"]
     write_onnx(_FlatHead(head), examples, {name: {0: rows} for name, rows in _ROWS.items()}, path)
 
 

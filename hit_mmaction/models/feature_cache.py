@@ -1,7 +1,6 @@
 """RoI features of a frozen backbone, kept on disk."""
 
 import hashlib
-import io
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hit_mmaction.files import atomic_path
+from hit_mmaction.files import save_array
 from hit_mmaction.runtime.graph_cache import hash_weights
 
 _VERSION = 1  # Raise it when decoding or pooling changes what the same inputs give.
@@ -39,8 +38,5 @@ class FeatureCache:
         with suppress(FileNotFoundError, ValueError, EOFError):
             return torch.from_numpy(np.load(path))
         features = compute().to("cpu", torch.float16)
-        # Given a path, NumPy would not say that a write failed because the disk is full.
-        np.save(content := io.BytesIO(), features.numpy())
-        with atomic_path(path) as partial:
-            partial.write_bytes(content.getbuffer())
+        save_array(path, features.numpy())
         return features

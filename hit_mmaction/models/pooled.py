@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hit_mmaction.models.movement import BOX_CHANNELS
 from hit_mmaction.structures.scene import Scene
 
 
@@ -19,6 +20,7 @@ class PooledScene:
         person_rows: ``[P]`` indices into ``features``.
         hand_rows: ``[P]`` likewise, or -1 for a person with no wrist.
         object_rows: ``[O]`` likewise.
+        movement: ``[P, M]`` from ``describe_movement``. ``M`` is 0 for a head that takes none.
     """
 
     scene: Scene
@@ -26,6 +28,7 @@ class PooledScene:
     person_rows: np.ndarray
     hand_rows: np.ndarray
     object_rows: np.ndarray
+    movement: np.ndarray
 
     def rows(self, indices: np.ndarray) -> Tensor:
         """``[len(indices), C]`` float32 features."""
@@ -43,10 +46,13 @@ class PooledScene:
             object_keyframe=self.scene.object_keyframe[objects],
         )
         rows = self.person_rows[persons], self.hand_rows[persons], self.object_rows[objects]
-        return PooledScene(scene, self.features, *rows)
+        return PooledScene(scene, self.features, *rows, self.movement[persons])
 
     def without_poses(self) -> "PooledScene":
         """As if no pose, and so no hands, had been found."""
         persons = replace(self.scene.persons, keypoints=np.zeros_like(self.scene.persons.keypoints))
         no_hands = np.full_like(self.hand_rows, -1)
-        return replace(self, scene=replace(self.scene, persons=persons), hand_rows=no_hands)
+        movement = self.movement.copy()
+        movement[:, BOX_CHANNELS:] = 0
+        scene = replace(self.scene, persons=persons)
+        return replace(self, scene=scene, hand_rows=no_hands, movement=movement)

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from hit_mmaction.models.close_ups import CloseUps
+from hit_mmaction.models.movement import describe_movement
 from hit_mmaction.models.pooled import PooledScene
 from hit_mmaction.structures.boxes import pairwise_iou
 from hit_mmaction.structures.keypoints import hand_boxes
@@ -18,7 +20,7 @@ class Pass(NamedTuple):
     """What one run of the backbone sees, and what is pooled from it.
 
     Attributes:
-        crop: ``[4]`` xyxy of the clip.
+        crop: ``[4]`` xyxy of the clip. With its left and right swapped, it is seen mirrored.
         size: The width and height to which that is scaled.
         boxes: ``[N, 4]`` xyxy in those pixels, sorted by keyframe.
         counts: ``[K]`` how many of them each keyframe has.
@@ -47,27 +49,28 @@ class Regions:
     def __init__(self, scenes: Mapping[str, Scene], close_ups: CloseUps | None = None) -> None:
         self._scenes, self._close_ups = scenes, close_ups
         self._has_hands = []
-        groups = []  # rows of crop, keyframe and box
+        groups = []  # for each look, rows of crop, keyframe and box
         for scene in scenes.values():
             persons = scene.persons
             hands, found = hand_boxes(persons.keypoints, persons.xyxy)
             self._has_hands.append(found)
-            crops = np.tile([0, 0, *scene.size], (len(persons), 1))
-            object_crops = np.tile([0, 0, *scene.size], (len(scene.objects), 1))
-            if close_ups and len(persons):
-                crops = close_ups.crops(scene)
-                together = scene.object_keyframe[:, None] == persons.keyframe
-                object_crops = crops[
-                    (pairwise_iou(scene.objects, persons.xyxy) + together).argmax(1)
-                ]
+            if close_ups:
+                crops = np.stack(close_ups.looks(scene))
+                object_crops = crops[:, _owners(scene)]
+            else:
+                whole = [0, 0, *scene.size]
+                crops = np.tile(whole, (1, len(persons), 1))
+                object_crops = np.tile(whole, (1, len(scene.objects), 1))
             groups += [
-                np.column_stack([crops, persons.keyframe, persons.roi]),
-                np.column_stack([crops, persons.keyframe, hands])[found],
-                np.column_stack([object_crops, scene.object_keyframe, scene.objects]),
+                _table(crops, persons.keyframe, persons.roi),
+                _table(crops, persons.keyframe, hands)[:, found],
+                _table(object_crops, scene.object_keyframe, scene.objects),
             ]
         self._windows, self._size = scene.windows, scene.size
-        self._table, rows = np.unique(np.concatenate(groups), axis=0, return_inverse=True)
-        self._rows = np.split(rows, np.cumsum([len(group) for group in groups])[:-1])
+        table = np.concatenate(groups, 1)
+        self._table, rows = np.unique(np.concatenate(table), axis=0, return_inverse=True)
+        self._rows = rows.reshape(table.shape[:2])
+        self._edges = np.cumsum([group.shape[1] for group in groups])[:-1]
 
     def __len__(self) -> int:
         return len(self._table)
@@ -78,17 +81,37 @@ class Regions:
         size = (self._close_ups.size,) * 2 if self._close_ups else self._size
         for rows in np.split(self._table, starts[1:]):
             crop = rows[0, :4].astype(int) if len(rows) else np.array([0, 0, *self._size])
-            view = View.resizing(tuple(crop[2:] - crop[:2]), size)
-            boxes = view.boxes(rows[:, 5:] - np.tile(crop[:2], 2))
+            low, high = np.sort(crop.reshape(2, 2), axis=0)
+            view = View.resizing(tuple(high - low), size)
+            view = view.flipped() if crop[0] > crop[2] else view
+            boxes = view.boxes(rows[:, 5:] - np.tile(low, 2))
             counts = np.bincount(rows[:, 4].astype(int), minlength=len(self._windows))
             yield Pass(crop, size, boxes, counts, self._windows)
 
-    def attach(self, features: Tensor) -> dict[str, PooledScene]:
-        """Give each scene its share of the ``[len(self), C]`` features."""
+    def attach(self, features: Tensor, movement_reach: int = 0) -> dict[str, PooledScene]:
+        """Give each scene its share of the ``[len(self), C]`` features, and its movement."""
+        rows = torch.from_numpy(self._rows).to(features.device, non_blocking=True)
+        features = features.index_select(0, rows.flatten()).unflatten(0, rows.shape).mean(0)
+        groups = np.split(np.arange(len(features)), self._edges)
         pooled = {}
         for index, (name, scene) in enumerate(self._scenes.items()):
-            persons, hands, objects = self._rows[3 * index : 3 * index + 3]
+            persons, hands, objects = groups[3 * index : 3 * index + 3]
             hand_rows = np.full(len(persons), -1)
             hand_rows[self._has_hands[index]] = hands
-            pooled[name] = PooledScene(scene, features, persons, hand_rows, objects)
+            movement = np.zeros((len(persons), 0), np.float32)
+            if movement_reach:
+                movement = describe_movement(scene, movement_reach)
+            pooled[name] = PooledScene(scene, features, persons, hand_rows, objects, movement)
         return pooled
+
+
+def _owners(scene: Scene) -> np.ndarray:
+    """For each object, the person of its keyframe whom it overlaps most."""
+    if not len(scene.objects):
+        return np.zeros(0, int)
+    together = scene.object_keyframe[:, None] == scene.persons.keyframe
+    return (pairwise_iou(scene.objects, scene.persons.xyxy) + together).argmax(1)
+
+
+def _table(crops: np.ndarray, keyframe: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    return np.stack([np.column_stack([look, keyframe, boxes]) for look in crops])

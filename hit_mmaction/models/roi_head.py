@@ -17,6 +17,7 @@ from hit_mmaction.models.classifier import ActionClassifier
 from hit_mmaction.models.interaction.stream import UNITS
 from hit_mmaction.models.interaction.transformer import STREAMS, InteractionTransformer
 from hit_mmaction.models.memory import Entry, MemoryBank, scene_entries
+from hit_mmaction.models.movement import CHANNELS as MOVEMENT_CHANNELS
 from hit_mmaction.models.person_sampler import PersonSampler
 from hit_mmaction.models.pooled import PooledScene
 from hit_mmaction.models.regions import Pass, Regions
@@ -46,6 +47,8 @@ class HITRoIHead(BaseModule):
         num_layers: ``L``.
         memory_reach: ``S``, in steps before and after the keyframe.
         memory_persons: The most that a step holds.
+        movement_reach: Also classify each person by how their box and joints move, within so many
+            steps and inside their stretch. The paper's model, with 0, does not.
         streams: ``"rgb"``, ``"pose"``, both, or neither for the bare backbone and classifier.
         units: Any of ``"person"``, ``"object"``, ``"hand"`` and ``"memory"``.
         ima: Whether the streams use intra-modality aggregation.
@@ -76,6 +79,7 @@ class HITRoIHead(BaseModule):
         num_layers: int = 2,
         memory_reach: int = 30,
         memory_persons: int = 5,
+        movement_reach: int = 0,
         streams: Sequence[str] = STREAMS,
         units: Sequence[str] = UNITS,
         ima: bool = True,
@@ -93,6 +97,7 @@ class HITRoIHead(BaseModule):
         self.in_channels, self.num_classes = in_channels, num_classes
         self.featmap_stride, self.feature_dropout = featmap_stride, feature_dropout
         self.memory_reach, self.memory_persons = memory_reach, memory_persons
+        self.movement_reach = movement_reach
         self.remembers = bool(streams and num_layers and "memory" in units)
         self.pose_encoder = self.interaction = neck = None
         if "pose" in streams:
@@ -112,18 +117,22 @@ class HITRoIHead(BaseModule):
                 late_fusion=late_fusion,
                 dropout=dropout,
             )
-        self.classifier = ActionClassifier(in_channels, num_classes, **(classifier or {}))
+        width = in_channels + (MOVEMENT_CHANNELS if movement_reach else 0)
+        self.classifier = ActionClassifier(width, num_classes, **(classifier or {}))
         self.sampler = PersonSampler(**(sampler or {}))
         self.bank = MemoryBank()
         self.last_written: list[tuple[str, dict[int, Entry]]] = []
 
     def forward(self, inputs: HeadInputs, *, past_only: bool = False) -> Tensor:
         """``[P, ...]`` logits. ``past_only`` hides the memory of later steps."""
-        if self.interaction is None:
-            return self.classifier(inputs.persons)
-        poses = self.pose_encoder(inputs.keypoints, inputs.boxes) if self.pose_encoder else None
-        context = self.interaction(poses, inputs.keys(self.memory_reach, past_only=past_only))
-        return self.classifier(inputs.persons + context)
+        persons, encode = inputs.persons, self.pose_encoder
+        if self.interaction is not None:
+            poses = encode(inputs.keypoints, inputs.boxes) if encode else None
+            keys = inputs.keys(self.memory_reach, past_only=past_only)
+            persons = persons + self.interaction(poses, keys)
+        if self.movement_reach:
+            persons = torch.cat([persons, inputs.movement], 1)
+        return self.classifier(persons)
 
     def extract(self, pathways: Sequence[Tensor], regions: Pass) -> Tensor:
         """``[N, C]`` features of a pass's boxes, from its ``[channels, T, H, W]`` maps."""
@@ -143,7 +152,8 @@ class HITRoIHead(BaseModule):
         clips = []
         for *pathways, sample in zip(*as_pathways(x), data_samples, strict=True):
             regions = Regions(scenes_of(sample))
-            clips.append(regions.attach(self.extract(pathways, next(regions.passes()))))
+            features = self.extract(pathways, next(regions.passes()))
+            clips.append(regions.attach(features, self.movement_reach))
         return clips
 
     def loss(self, x: Any, _proposals: object, data_samples: Sequence[BaseDataElement]) -> dict:
@@ -178,7 +188,11 @@ class HITRoIHead(BaseModule):
                 f"The labels have {targets.shape[1]} classes, and the head {self.num_classes}. "
                 "Set model.roi_head.num_classes to match."
             )
-        losses = self.classifier.loss(logits[trained], torch.from_numpy(targets).to(logits.device))
+        rows, wanted = (
+            torch.from_numpy(array).to(logits.device, non_blocking=True)
+            for array in (trained, targets)
+        )
+        losses = self.classifier.loss(logits[rows], wanted)
         self._remember(written, sum(loss.item() for loss in losses.values()))
         return losses
 
@@ -211,11 +225,7 @@ class HITRoIHead(BaseModule):
     def _remember(self, written: Sequence[tuple[str, dict[int, Entry]]], loss: float) -> None:
         if not math.isfinite(loss):
             raise FloatingPointError(f"The loss became {loss}. {AFTER_NAN}")
-        # Half precision in main memory: AVA's bank holds 200,000 steps.
-        self.last_written = [
-            (video, {at: Entry(_stored(entry.features), loss) for at, entry in entries.items()})
-            for video, entries in written
-        ]
+        self.last_written = [(video, _stored(entries, loss)) for video, entries in written]
         for video, entries in self.last_written:
             self.bank.write(video, entries)
         if loss > 0:  # A batch with nobody in it says nothing of how stale the entries are.
@@ -249,5 +259,11 @@ def _build(default_type: str, config: Mapping[str, Any] | None, **given: Any) ->
     return MODELS.build({"type": default_type, **given, **(config or {})})
 
 
-def _stored(features: Tensor) -> Tensor:
-    return features.to("cpu", torch.bfloat16)
+def _stored(entries: Mapping[int, Entry], loss: float) -> dict[int, Entry]:
+    """In half precision and main memory, as AVA's bank holds 200,000 steps."""
+    if not entries:
+        return {}
+    rows = [entry.features for entry in entries.values()]
+    parts = torch.cat(rows).to("cpu", torch.bfloat16).split([*map(len, rows)])
+    # Copies let the joined tensor go, which any one view would keep alive.
+    return {step: Entry(part.clone(), loss) for step, part in zip(entries, parts, strict=True)}

@@ -8,7 +8,7 @@ import numpy as np
 from filelock import FileLock
 
 from hit_mmaction.errors import InputError
-from hit_mmaction.files import atomic_path, cache_folder, digest, file_stamp
+from hit_mmaction.files import atomic_path, cache_folder, digest, file_stamp, save_array
 from hit_mmaction.perception.coco import Arrays, Summary, read_coco
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.structures.keypoints import NUM_JOINTS
@@ -106,8 +106,7 @@ class _Table:
                 for stale in folder.iterdir():
                     stale.unlink()
                 for array_path, array in zip(array_paths, arrays, strict=True):
-                    with atomic_path(array_path) as partial:
-                        np.save(partial, array)
+                    save_array(array_path, array)
                 with atomic_path(summary_path) as partial:
                     partial.write_bytes(msgspec.json.encode(summary))
             summary = msgspec.json.decode(summary_path.read_bytes(), type=Summary)

@@ -44,6 +44,7 @@ HEAD = dict(
     channels=8,
     num_layers=1,
     memory_reach=3,
+    movement_reach=2,
     ima=False,
     pose_encoder=dict(num_layers=1),
     classifier=dict(hidden_channels=16, softmax_classes=2),
@@ -117,7 +118,7 @@ def test_detection_loads_the_int8_backbone(work, original):
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("card.json", dict(export_version=2), "Upgrade"),
+        ("card.json", dict(export_version=3), "Upgrade"),
         ("card.json", dict(version=2), "Upgrade"),
         ("card.json", dict(model={}), "card.json is damaged"),
         ("card.json", None, "card.json is damaged"),

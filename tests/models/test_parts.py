@@ -12,8 +12,10 @@ from hit_mmaction import AFM, PoseEncoder
 from hit_mmaction.models.batching import Group, batch_groups
 from hit_mmaction.models.classifier import ActionClassifier
 from hit_mmaction.models.close_ups import CloseUps
+from hit_mmaction.models.detector import _cropped
 from hit_mmaction.models.memory import Entry, MemoryBank, scene_entries
 from hit_mmaction.models.person_sampler import PersonSampler
+from hit_mmaction.models.regions import Regions
 from hit_mmaction.models.roi_pooling import pool_rois
 
 
@@ -118,13 +120,13 @@ def test_each_person_gets_one_close_up_that_holds_their_path(make):
     for at, found in enumerate(frames):
         found.persons[:, :4] = np.add([[2, 5, 12, 25], [70, 30, 80, 60]], [at, 0, at, 0])
     scene = make.scene(frames)
-    crops, boxes = CloseUps().crops(scene), scene.persons.xyxy
+    crops, boxes = CloseUps().looks(scene)[0], scene.persons.xyxy
     assert len(np.unique(crops[0::2], axis=0)) == len(np.unique(crops[1::2], axis=0)) == 1
     assert (crops[:, :2] <= boxes[:, :2]).all()
     assert (crops[:, 2:] >= boxes[:, 2:]).all()
     assert crops[0, 2] < crops[1, 0]
     # Past the limit, the smaller person is seen in the whole frame.
-    assert CloseUps(max_count=1).crops(scene)[:2].tolist() == [[0, 0, 96, 64], crops[1].tolist()]
+    assert CloseUps(max_count=1).looks(scene)[0][:2].tolist() == [[0, 0, 96, 64], [*crops[1]]]
 
 
 def test_a_full_bank_forgets_the_video_that_was_written_longest_ago():
@@ -132,3 +134,17 @@ def test_a_full_bank_forgets_the_video_that_was_written_longest_ago():
     for video in ("a", "b", "c", "a", "d"):
         bank.write(video, {0: entry})
     assert [bool(bank.read(video, [0])) for video in "abcd"] == [True, False, True, True]
+
+
+def test_a_second_look_is_mirrored_and_averaged_with_the_first(make):
+    frames = [make.entities(np.random.default_rng(0), 1, 0, poses=False)]
+    frames[0].persons[0, :4] = [2, 10, 22, 50]
+    clip = torch.zeros(3, 1, 64, 96, dtype=torch.uint8)
+    clip[..., 10:50, 2:12] = 200  # the person's left half
+    regions = Regions({"detected": make.scene(frames)}, CloseUps(size=48, second_look=True))
+    square, hugging = sorted(regions.passes(), key=lambda part: part.crop[0] > part.crop[2])
+    assert (square.crop.tolist(), hugging.crop.tolist()) == ([0, 6, 48, 54], [24, 6, 0, 54])
+    np.testing.assert_allclose(hugging.boxes, [[2, 3, 46, 45]])
+    assert _cropped(clip, hugging)[0, 0, 24, [12, 36]].tolist() == [0, 200]
+    pooled = regions.attach(torch.tensor([[1.0], [4.0]]))["detected"]
+    assert pooled.rows(pooled.person_rows).item() == 2.5

@@ -1,0 +1,60 @@
+from dataclasses import replace
+
+import numpy as np
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hit_mmaction.models.movement import BOX_CHANNELS, CHANNELS, describe_movement
+from hit_mmaction.models.regions import Regions
+from hit_mmaction.structures.entities import FrameEntities
+
+
+def walk(count, *starts, speed=1.0, poses=True):
+    """Persons of 10 by 20 pixels go right, and their joints shake."""
+    random, frames = np.random.default_rng(0), []
+    for at in range(count):
+        shake = random.uniform([0, 0, 0.5], [10, 20, 1], (17, 3))
+        corners = np.add(starts, [speed * at, 0])
+        boxes = np.float32(np.hstack([corners, np.add(corners, [10, 20])]))
+        joints = np.float32(shake + np.pad(corners, ((0, 0), (0, 1)))[:, None])
+        persons = np.pad(boxes, ((0, 0), (0, 1)), constant_values=1)
+        shown = slice(None if poses else 0)
+        frames.append(FrameEntities(persons, pose_boxes=boxes[shown], keypoints=joints[shown]))
+    return frames
+
+
+def test_a_steady_walk_has_the_trend_spread_and_speed_of_a_line(make):
+    found = describe_movement(make.scene(walk(15, (5, 5), speed=2)), reach=4)[9]
+    spread = np.std(2 * np.arange(9))
+    sideways = np.array([1, 0, 1, 0, 0, 0])
+    expected = np.concatenate([sideways * pixels / 20 for pixels in (spread, spread, 2 * 3)])
+    np.testing.assert_allclose(found[:18], 12 * expected / np.sqrt(expected + 0.01), atol=1e-4)
+    np.testing.assert_allclose(found[18:BOX_CHANNELS], [4, 4, 2, 4])
+
+
+@given(st.integers(1, 12), st.integers(1, 6), st.floats(0.5, 4), st.floats(0, 100))
+def test_place_scale_and_neighbours_of_one_size_change_nothing(make, count, reach, scale, shift):
+    alone = describe_movement(make.scene(walk(count, (5, 5))), reach)
+    scene = make.scene(walk(count, (50, 30), (5, 5)))
+    persons = replace(
+        scene.persons,
+        xyxy=scene.persons.xyxy * scale + shift,
+        keypoints=scene.persons.keypoints * [scale, scale, 1] + [shift, shift, 0],
+    )
+    together = describe_movement(replace(scene, persons=persons), reach)
+    assert alone.shape == (count, CHANNELS)
+    np.testing.assert_allclose(together, alone.repeat(2, 0), atol=1e-2)
+
+
+def test_dropping_poses_gives_what_no_pose_model_would(make):
+    def pooled(poses):
+        regions = Regions({"detected": make.scene(walk(8, (5, 5), poses=poses))})
+        return regions.attach(torch.zeros(len(regions), 1), movement_reach=3)["detected"]
+
+    assert pooled(True).movement[:, BOX_CHANNELS:].any()
+    np.testing.assert_array_equal(pooled(True).without_poses().movement, pooled(False).movement)
+
+
+def test_nobody_has_no_movement(make):
+    assert describe_movement(make.scene([FrameEntities()]), 3).shape == (0, CHANNELS)
