@@ -18,6 +18,8 @@ Size = tuple[int, int]
 MAX_SIDE = 8192
 MAX_PIXELS = MAX_SIDE * 4320
 _MAX_SCALERS = 8
+# FFmpeg's numbers for colour tags. Its scaler fails on any other matrix than these.
+_UNSPECIFIED, _KNOWN_MATRICES = 2, (0, 1, 2, 4, 5, 6, 7, 9)
 
 
 def check_size(size: Size, name: object) -> None:
@@ -56,6 +58,10 @@ class Converter:
         with self._lock:
             if len(self._scalers) > _MAX_SCALERS:
                 self._scalers.clear()
+            # Only the matrix is needed for RGB. PyAV 17 would fail on rare values of the others.
+            picture.color_trc = picture.color_primaries = _UNSPECIFIED
+            if picture.colorspace not in _KNOWN_MATRICES:
+                picture.colorspace = _UNSPECIFIED
             # FFmpeg widens its bilinear filter as it shrinks, so nothing aliases. One thread,
             # because a forked process hangs when it frees a scaler that had more.
             scaled = self._scalers[stored].reformat(picture, *stored, "rgb24", threads=1)
