@@ -10,11 +10,17 @@ from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 
 from hit_mmaction.datasets.stretch_dataset import StretchDataset
+from hit_mmaction.engine.checkpoint_fit import (
+    require_filled,
+    require_unseen,
+    same_classes,
+    video_digests,
+)
 from hit_mmaction.engine.data import labels_of
 from hit_mmaction.engine.train_loop import SharesSettings
 from hit_mmaction.engine.video_loops import unwrapped
 from hit_mmaction.errors import InputError
-from hit_mmaction.files import digest, exclusive
+from hit_mmaction.files import exclusive
 from hit_mmaction.models.roi_head import AFTER_NAN
 from hit_mmaction.structures.model_card import META_KEY, ModelCard
 
@@ -92,12 +98,11 @@ class HITCheckpointHook(Hook):
             entities=asdict(dataset.rules),
             perception=dataset.entity_files.perception,
             thresholds=next((m.thresholds for m in metrics if hasattr(m, "thresholds")), {}),
-            trained_on=[*_video_digests(dataset).values()],
+            trained_on=[*video_digests(dataset).values()],
         )
         checkpoint["meta"][META_KEY] = card.model_dump()
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
-        """MMEngine would only log weights that do not fit, and then report a meaningless score."""
         source = runner._load_from or "The last checkpoint"
         state = checkpoint.get("state_dict", checkpoint)
         wanted = unwrapped(runner.model).state_dict()
@@ -107,7 +112,7 @@ class HITCheckpointHook(Hook):
         fine_tuning = training and not runner._resume
 
         card = ModelCard.of(checkpoint, source)
-        if card and not _same_classes(card.classes, labels_of(dataset).boxes.action_names):
+        if card and not same_classes(card.classes, labels_of(dataset).boxes.action_names):
             if not fine_tuning:
                 raise InputError(
                     f"{source} was trained on other classes ({', '.join(card.classes[:4])}, ...) "
@@ -117,33 +122,7 @@ class HITCheckpointHook(Hook):
             state.update({name: wanted[name] for name in wanted if name.startswith(_CLASS_WEIGHTS)})
         if card and not training and isinstance(dataset, StretchDataset):
             dataset.rules = replace(dataset.rules, box_fit=card.entities.get("box_fit"))
-            known = set(card.trained_on if dataset.subset == "test" else ())
-            if seen := [name for name, key in _video_digests(dataset).items() if key in known]:
-                raise InputError(
-                    f"{source} was trained on {len(seen)} of these test videos, such as "
-                    f"{seen[0]}. Test it on the split that it was trained for."
-                )
-        unfilled = [
-            name
-            for name, weights in wanted.items()
-            if getattr(state.get(name, state.get(f"module.{name}")), "shape", None) != weights.shape
-            and not name.endswith("num_batches_tracked")
-            and (name.startswith("backbone.") or not fine_tuning)
-        ]
-        if unfilled:
-            raise InputError(
-                f"{source} does not fill {len(unfilled)} weights of this model, such as "
-                f"{unfilled[0]}. Use the config that it was trained with."
-            )
-
-
-def _video_digests(dataset: StretchDataset) -> dict[str, str]:
-    return {name: digest(name, len(video.times))[:12] for name, video in dataset.footage.items()}
-
-
-def _same_classes(trained: list[str], labelled: tuple[str, ...]) -> bool:
-    """AVA's shorter label map leaves some names empty."""
-    return len(trained) == len(labelled) and all(
-        first == second or not first or not second
-        for first, second in zip(trained, labelled, strict=True)
-    )
+            require_unseen(card, dataset, source)
+        if fine_tuning:
+            wanted = {name: wanted[name] for name in wanted if name.startswith("backbone.")}
+        require_filled(wanted, state, source)
