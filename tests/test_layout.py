@@ -5,7 +5,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "hit_mmaction"
 ORDER = [
-    *("__version__", "errors", "files", "upstream", "structures", "runtime"),
+    *("__version__", "errors", "files", "safe_pickle", "upstream", "structures", "runtime"),
     *("video", "perception", "datasets", "models", "engine", "tubes", "evaluation"),
     *("visualization", "plugin", "apis", "inspection", "cli"),
 ]

@@ -3,9 +3,14 @@
 from pathlib import Path
 
 import numpy as np
+from mmengine import Config
+from mmengine.registry import MODELS
 
 from hit_mmaction import HITInferencer
 from hit_mmaction.datasets.formats.results_csv import read_results
+from hit_mmaction.files import shipped_configs
+from hit_mmaction.models.backbones.k700 import K700SlowFast
+from hit_mmaction.models.backbones.weights import load_backbone
 
 STORED = Path(__file__).parent / "stored"
 
@@ -37,3 +42,14 @@ def test_version_1_results():
     )
     np.testing.assert_allclose(found.xyxy[0], [188.8, 52, 242.8, 162])
     np.testing.assert_allclose(found.score, [0.0815904662, 0.0747274458, 0.110484265])
+
+
+def test_version_1_converted_weights():
+    """Each tensor repeats one number, its place in the file, which keeps the file small."""
+    network = MODELS.build(
+        Config.fromfile(shipped_configs() / "_base_/slowfast_k700_r50.py").model.backbone
+    )
+    assert isinstance(network, K700SlowFast)
+    load_backbone(network, str(STORED / "converted_v1.pth"))
+    state = network.state_dict()
+    assert [weights.unique().item() for weights in state.values()] == [*range(len(state))]

@@ -7,9 +7,9 @@ import numpy as np
 from mmengine.registry import DATASETS
 
 from hit_mmaction.datasets.formats.ava import read_ava_labels
-from hit_mmaction.datasets.formats.safe_pickle import load_pickle
 from hit_mmaction.datasets.stretch_dataset import Footage, StretchDataset
 from hit_mmaction.errors import InputError
+from hit_mmaction.safe_pickle import load_pickle
 from hit_mmaction.structures.actions import Labels
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.video.finding import find_video

@@ -1,7 +1,7 @@
 """Repairs to MMAction2, MMCV and MMEngine: the only place that patches anything.
 
 Each one turns a crash, a lost file or an unsafe load into what was meant. None changes the result
-of a program that already ran, except that code inside a checkpoint no longer runs.
+of a program that already ran, except that code in a checkpoint or in proposals no longer runs.
 """
 
 from functools import cache
@@ -18,6 +18,9 @@ def apply_repairs() -> None:
 
     ops.provide_mmcv_ops()
     imports.make_mmaction_importable()
+    from hit_mmaction.upstream import proposals
+
+    proposals.read_proposals_as_data()
     numpy2.restore_names()
     numpy2.repair_tube_iou()
     checkpoints.allow_mmengine_contents()

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from hit_mmaction.datasets.formats.safe_pickle import load_pickle
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import atomic_path
+from hit_mmaction.safe_pickle import load_pickle
 from hit_mmaction.structures.actions import ActionBoxes, LabelledVideo, Labels
 
 _SUBSETS = ("train", "test")

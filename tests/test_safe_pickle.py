@@ -3,9 +3,11 @@ from collections import OrderedDict
 
 import numpy as np
 import pytest
+from mmaction.datasets import AVADataset
 
-from hit_mmaction.datasets.formats.safe_pickle import load_pickle
 from hit_mmaction.errors import InputError
+from hit_mmaction.safe_pickle import load_pickle
+from hit_mmaction.upstream import apply_repairs
 
 
 @pytest.mark.parametrize("protocol", range(6))
@@ -47,3 +49,21 @@ def test_other_files_are_refused(tmp_path, content):
     (tmp_path / "a.pkl").write_bytes(content)
     with pytest.raises(InputError, match=r"a\.pkl is not a whole pickle"):
         load_pickle(tmp_path / "a.pkl")
+
+
+def test_the_stock_ava_data_set_reads_its_proposals_as_data(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return open, (str(tmp_path / "ran"), "w")
+
+    def proposals(value):
+        (tmp_path / "proposals.pkl").write_bytes(pickle.dumps({"yard,0902": value}))
+        files = dict(ann_file=str(labels), proposal_file=str(tmp_path / "proposals.pkl"))
+        return AVADataset(**files, pipeline=[])[0]["proposals"]
+
+    apply_repairs()
+    (labels := tmp_path / "labels.csv").write_text("yard,0902,0.1,0.1,0.5,0.5,1,0\n")
+    assert proposals(np.array([[0, 0, 0.5, 0.25]])).tolist() == [[0, 0, 0.5, 0.25]]
+    with pytest.raises(InputError, match=r"proposals\.pkl.*open"):
+        proposals(Trap())
+    assert not (tmp_path / "ran").exists()
