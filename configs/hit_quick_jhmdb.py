@@ -6,9 +6,13 @@ split = 1
 holdout = 0.0
 # One action fills each clip, so every keyframe averages all of it.
 sampling = dict(clip_len=80)
-entities = dict(min_person_score=0.7)
+# A second box on an actor would be a second, false tube.
+entities = dict(min_person_score=0.7, max_person_iou=0.5)
 
-model = dict(close_ups=dict(max_count=3), roi_head=dict(num_classes=21))
+model = dict(
+    close_ups=dict(max_count=3, second_look=True),
+    roi_head=dict(num_classes=21, movement_reach=40, centred=True, classifier=dict(gamma=0)),
+)
 
 files = dict(
     type="TubeDataset",

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from hit_mmaction.datasets.box_fit import BoxFit, fitted
-from hit_mmaction.structures.boxes import match_boxes, pairwise_iou
+from hit_mmaction.structures.boxes import distinct_boxes, match_boxes, pairwise_iou
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.structures.keypoints import NUM_JOINTS
 from hit_mmaction.structures.scene import Persons, Scene
@@ -41,6 +41,7 @@ class EntityRules:
 
     Attributes:
         min_person_score: For detected persons.
+        max_person_iou: Of two detected persons who overlap by more, only the surer one counts.
         min_object_score: For objects, which must also overlap a person.
         max_objects: The best so many of a keyframe.
         bystanders: Whether detected persons far from every label stand beside the labelled boxes.
@@ -49,6 +50,7 @@ class EntityRules:
     """
 
     min_person_score: float = 0.5
+    max_person_iou: float = 1.0
     min_object_score: float = 0.25
     max_objects: int = 5
     bystanders: bool = True
@@ -110,6 +112,9 @@ class EntityRules:
         num_classes: int,
     ) -> Persons:
         index = np.flatnonzero(found.persons[:, 4] >= self.min_person_score)
+        if self.max_person_iou < 1:
+            sure = found.persons[index]
+            index = index[distinct_boxes(sure[:, :4], sure[:, 4], self.max_person_iou)]
         xyxy, score = found.persons[index, :4], found.persons[index, 4]
         targets = np.zeros((len(index), num_classes), bool)
         overlap = np.zeros(len(index))

@@ -1,11 +1,10 @@
 """From pooled scenes to the tensors of one call of the head."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from hit_mmaction.models.interaction.unit import Keys
@@ -47,12 +46,10 @@ class HeadInputs(NamedTuple):
     memory_step: Tensor
     movement: Tensor = torch.zeros(0, 0)
 
-    def with_dropout(self, probability: float) -> "HeadInputs":
-        """The same, with dropout on every RoI feature and on movement."""
-        names = ("persons", "objects", "hands", "memory", "movement")
-        return self._replace(
-            **{name: F.dropout(getattr(self, name), probability) for name in names}
-        )
+    def with_features(self, change: Callable[[Tensor], Tensor]) -> "HeadInputs":
+        """The same, with a change to every kind of RoI feature."""
+        names = ("persons", "objects", "hands", "memory")
+        return self._replace(**{name: change(getattr(self, name)) for name in names})
 
     def keys(self, reach: int, *, past_only: bool = False) -> dict[str, Keys]:
         """What each person may attend to, by kind."""

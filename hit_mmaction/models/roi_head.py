@@ -14,6 +14,7 @@ from torch import Tensor
 from hit_mmaction.errors import InputError
 from hit_mmaction.models.batching import Group, HeadInputs, batch_groups, steps_in_reach
 from hit_mmaction.models.classifier import ActionClassifier
+from hit_mmaction.models.feature_input import FeatureInput
 from hit_mmaction.models.interaction.stream import UNITS
 from hit_mmaction.models.interaction.transformer import STREAMS, InteractionTransformer
 from hit_mmaction.models.memory import Entry, MemoryBank, scene_entries
@@ -54,7 +55,8 @@ class HITRoIHead(BaseModule):
         ima: Whether the streams use intra-modality aggregation.
         late_fusion: Fuse after temporal interaction rather than before it.
         dropout: In the streams and the fusion neck.
-        feature_dropout: On all RoI features. Cached ones have no other augmentation.
+        centred: Subtract the training persons' mean from RoI features and from movement.
+        feature_dropout: On those. Cached features have no other augmentation.
         fusion: The neck's config; ``AFM`` by default.
         pose_encoder: Its config; ``PoseEncoder`` by default.
         classifier: Options of ``ActionClassifier``.
@@ -85,6 +87,7 @@ class HITRoIHead(BaseModule):
         ima: bool = True,
         late_fusion: bool = False,
         dropout: float = 0.2,
+        centred: bool = False,
         feature_dropout: float = 0.0,
         fusion: Mapping[str, Any] | None = None,
         pose_encoder: Mapping[str, Any] | None = None,
@@ -95,7 +98,12 @@ class HITRoIHead(BaseModule):
     ) -> None:
         super().__init__()
         self.in_channels, self.num_classes = in_channels, num_classes
-        self.featmap_stride, self.feature_dropout = featmap_stride, feature_dropout
+        self.featmap_stride = featmap_stride
+        movement_channels = MOVEMENT_CHANNELS if movement_reach else 0
+        self.feature_input = FeatureInput(in_channels, centred=centred, dropout=feature_dropout)
+        self.movement_input = FeatureInput(
+            movement_channels, centred=centred, dropout=feature_dropout
+        )
         self.memory_reach, self.memory_persons = memory_reach, memory_persons
         self.movement_reach = movement_reach
         self.remembers = bool(streams and num_layers and "memory" in units)
@@ -117,7 +125,7 @@ class HITRoIHead(BaseModule):
                 late_fusion=late_fusion,
                 dropout=dropout,
             )
-        width = in_channels + (MOVEMENT_CHANNELS if movement_reach else 0)
+        width = in_channels + movement_channels
         self.classifier = ActionClassifier(width, num_classes, **(classifier or {}))
         self.sampler = PersonSampler(**(sampler or {}))
         self.bank = MemoryBank()
@@ -125,13 +133,14 @@ class HITRoIHead(BaseModule):
 
     def forward(self, inputs: HeadInputs, *, past_only: bool = False) -> Tensor:
         """``[P, ...]`` logits. ``past_only`` hides the memory of later steps."""
+        inputs = inputs.with_features(self.feature_input)
         persons, encode = inputs.persons, self.pose_encoder
         if self.interaction is not None:
             poses = encode(inputs.keypoints, inputs.boxes) if encode else None
             keys = inputs.keys(self.memory_reach, past_only=past_only)
             persons = persons + self.interaction(poses, keys)
         if self.movement_reach:
-            persons = torch.cat([persons, inputs.movement], 1)
+            persons = torch.cat([persons, self.movement_input(inputs.movement)], 1)
         return self.classifier(persons)
 
     def extract(self, pathways: Sequence[Tensor], regions: Pass) -> Tensor:
@@ -179,7 +188,10 @@ class HITRoIHead(BaseModule):
             memory.update((step, entry) for step, entry in own.items() if step in steps)
             groups.append(Group(scenes, memory))
 
-        logits = self(batch_groups(groups, self.bank).with_dropout(self.feature_dropout))
+        inputs = batch_groups(groups, self.bank)
+        self.feature_input.observe(inputs.persons)
+        self.movement_input.observe(inputs.movement)
+        logits = self(inputs)
         persons = [group.scenes[0].scene.persons for group in groups]
         trained = np.flatnonzero(np.concatenate([part.trained for part in persons]))
         targets = np.concatenate([part.targets for part in persons])[trained]

@@ -39,6 +39,15 @@ def match_boxes(
     return rows[kept], columns[kept]
 
 
+def distinct_boxes(boxes: np.ndarray, scores: np.ndarray, max_iou: float) -> np.ndarray:
+    """Greedy NMS: a ``[N]`` mask of the boxes that no better kept one overlaps by more."""
+    repeats = pairwise_iou(boxes, boxes) > max_iou
+    kept = np.zeros(len(boxes), bool)
+    for box in np.argsort(-scores, kind="stable"):
+        kept[box] = not (repeats[box] & kept).any()
+    return kept
+
+
 def grow_boxes(boxes: np.ndarray, margins: ArrayLike) -> np.ndarray:
     """Move the left, top, right and bottom sides outward by fractions of the width and height."""
     sizes = boxes[..., 2:] - boxes[..., :2]

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from hit_mmaction.errors import InputError, newer_format
 
-VERSION = 1
+VERSION = 2  # 2 added options, which a card of version 1 lacks and gets the defaults of.
 META_KEY = "hit"
 
 
