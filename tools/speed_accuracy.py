@@ -1,12 +1,13 @@
 """What each speed-up costs in accuracy, against plain float32 with one clip for each keyframe.
 
 It scores a trained checkpoint on every nth frame of the validation videos. Every variant sees the
-same keyframes, labelled boxes and memory steps.
+same keyframes, labelled boxes and memory steps. The interval of each change is from a bootstrap
+over the videos: one that holds 0 is no evidence of a cost.
 """
 
 import argparse
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -17,15 +18,24 @@ from tabulate import tabulate
 
 from hit_mmaction.apis.loading import load_model
 from hit_mmaction.engine.data import with_shared_settings
-from hit_mmaction.evaluation.scoring import FRAME_MAP, frame_map
+from hit_mmaction.evaluation.precision import average_precision
+from hit_mmaction.evaluation.protocols import get_protocol
 from hit_mmaction.models.batching import Group
 from hit_mmaction.models.pooled import PooledScene
-from hit_mmaction.structures.actions import NO_TRACK, ActionBoxes, Labels
+
+RESAMPLES = 1000
+
+
+class Scored(NamedTuple):
+    """A video's ``P`` labelled persons: ``[P, classes]`` twice, and ``[P, C]`` RoI features."""
+
+    scores: np.ndarray
+    targets: np.ndarray
+    features: np.ndarray
 
 
 @torch.no_grad()
-def run(model: Any, dataset: Any, every: int) -> tuple[float, torch.Tensor]:
-    """Frame mAP, and the ``[persons, C]`` RoI features that it came from."""
+def run(model: Any, dataset: Any, every: int) -> list[Scored]:
     videos: dict[str, list[PooledScene]] = {}
     for index, item in enumerate(dataset.data_list):
         frames = dataset.footage[item["video_id"]].numbers[item["start"] : item["stop"]]
@@ -34,34 +44,47 @@ def run(model: Any, dataset: Any, every: int) -> tuple[float, torch.Tensor]:
             pooled = model.pool([sample["inputs"]], [sample["data_samples"]])[0]["labelled"]
             kept = pooled.keeping(chosen[pooled.scene.persons.keyframe])
             videos.setdefault(item["video_id"], []).append(kept)
+    return [score(model.roi_head, scenes) for scenes in videos.values()]
 
-    labels: Labels = dataset.labels
-    head, rows = model.roi_head, []
-    for video, scenes in videos.items():
-        memory = {step: entry for part in scenes for step, entry in head.entries(part).items()}
-        for part, scores in zip(scenes, head.score([Group(scenes, memory)]), strict=True):
-            persons = part.scene.persons
-            person, action = np.nonzero(np.ones_like(scores) * persons.reported[:, None])
-            same = np.ones_like(person)
-            where = (
-                same * [*labels.videos].index(video),
-                part.scene.frames[persons.keyframe][person],
-            )
-            rows.append(
-                (
-                    *where,
-                    same * NO_TRACK,
-                    persons.source_xyxy[person],
-                    action,
-                    scores[person, action],
-                )
-            )
-    names = (labels.boxes.video_names, labels.boxes.action_names)
-    found = ActionBoxes(*names, *map(np.concatenate, zip(*rows, strict=True)))
-    scored = labels.boxes.take(labels.boxes.frame % every == every // 2)
-    result = frame_map(Labels(scored, labels.videos), found, "yowo", [*videos])
-    features = [part.rows(part.person_rows).cpu() for scenes in videos.values() for part in scenes]
-    return result.metrics[FRAME_MAP], torch.cat(features)
+
+def score(head: Any, scenes: list[PooledScene]) -> Scored:
+    memory = {step: entry for part in scenes for step, entry in head.entries(part).items()}
+    columns = (
+        head.score([Group(scenes, memory)]),
+        [part.scene.persons.targets for part in scenes],
+        [part.rows(part.person_rows).cpu().numpy() for part in scenes],
+    )
+    labelled = np.concatenate([part.scene.persons.reported for part in scenes])
+    return Scored(*(np.concatenate(column)[labelled] for column in columns))
+
+
+def mean_ap(videos: list[Scored]) -> float:
+    """On the labels' own boxes, a row is correct just where its person does the action."""
+    scores = np.concatenate([video.scores for video in videos])
+    targets = np.concatenate([video.targets for video in videos])
+    ranked, rules = np.take_along_axis(targets, np.argsort(-scores, 0), 0), get_protocol("yowo")
+    return float(np.mean([average_precision(of, of.sum(), rules) for of in ranked.T if of.any()]))
+
+
+def compare(found: list[Scored], reference: list[Scored]) -> dict[str, Any]:
+    draws = np.random.default_rng(0).integers(len(found), size=(RESAMPLES, len(found)))
+    changes = [
+        mean_ap([found[at] for at in draw]) - mean_ap([reference[at] for at in draw])
+        for draw in draws
+    ]
+    cosines = torch.cosine_similarity(
+        *(
+            torch.tensor(np.vstack([video.features for video in side]))
+            for side in (found, reference)
+        )
+    )
+    return {
+        "frame mAP (yowo)": f"{mean_ap(found):.2f}",
+        "change": f"{mean_ap(found) - mean_ap(reference):+.2f}",
+        "95% interval": "{:+.2f} to {:+.2f}".format(*np.percentile(changes, [2.5, 97.5])),
+        "mean cosine": f"{cosines.mean():.4f}",
+        "least cosine": f"{cosines.min():.4f}",
+    }
 
 
 def main() -> None:
@@ -69,7 +92,7 @@ def main() -> None:
     add = parser.add_argument
     add("config", type=Path)
     add("checkpoint", type=Path)
-    add("--every", type=int, default=16, help="frames between keyframes (default: %(default)s)")
+    add("--every", type=int, default=15, help="frames between keyframes (default: %(default)s)")
     add("--no-float32", action="store_true", help="leave out the slowest variant, to score more")
     add("--export", type=Path, help="also score this output of `hit export`")
     add("--cfg-options", nargs="+", action=DictAction, default={}, help="as for mim test")
@@ -94,12 +117,10 @@ def main() -> None:
         network.fast, config.sampling.stretch = fast, length
         settings = with_shared_settings(config.val_dataloader.dataset, config)
         settings.update(boxes="labelled", pipeline=config.test_pipeline)
-        figure, features = run(network, DATASETS.build(settings), args.every)
-        reference = reference or (figure, features)
-        cosines = torch.cosine_similarity(features, reference[1])
-        rows.append((name, figure, figure - reference[0], cosines.mean(), cosines.min()))
-    headers = ("variant", "frame mAP (yowo)", "change", "mean cosine", "least cosine")
-    print(tabulate(rows, headers, "github", floatfmt=("", ".2f", "+.2f", ".4f", ".4f")))
+        found = run(network, DATASETS.build(settings), args.every)
+        reference = reference or found
+        rows.append({"variant": name, **compare(found, reference)})
+    print(tabulate(rows, "keys", "github", disable_numparse=True))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """From pooled scenes to the tensors of one call of the head."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -96,10 +97,16 @@ def batch_groups(groups: Sequence[Group], bank: MemoryBank) -> HeadInputs:
     def join(parts: list) -> Tensor:
         if isinstance(parts[0], np.ndarray):
             parts = [torch.from_numpy(np.concatenate(parts))]
-        return torch.cat([part.to(nothing.device, non_blocking=True) for part in parts])
+        # The bank's many entries cross to a GPU together.
+        runs = (torch.cat([*run]) for _, run in groupby(parts, lambda part: part.device))
+        return _joined([run.to(nothing.device, non_blocking=True) for run in runs])
 
     inputs = HeadInputs(*map(join, columns.values()))
     return inputs._replace(memory=inputs.memory * join(freshness).float()[:, None])
+
+
+def _joined(parts: list[Tensor]) -> Tensor:
+    return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 
 def _entities(pooled: PooledScene, first_keyframe: int, first_step: int) -> dict:

@@ -195,7 +195,12 @@ class HITDetector(FastRCNN):
 
     def _notice_new_weights(self) -> None:
         """Drop what was derived from the backbone if it has since been trained, loaded or moved."""
-        tensors = (*self.backbone.parameters(), *self.backbone.buffers())
+        tensors = (
+            tensor
+            for module in self.backbone.modules()
+            for tensor in (*module._parameters.values(), *module._buffers.values())
+            if tensor is not None
+        )
         seen = [(tensor.data_ptr(), tensor._version) for tensor in tensors]
         if seen != self._weights_seen:
             self._weights_seen, self._accelerated, self._cache = seen, None, None

@@ -10,9 +10,10 @@ from hit_mmaction.models.pooled import PooledScene
 from hit_mmaction.models.roi_head import HITRoIHead
 from hit_mmaction.structures.scene import Scene
 
-# Attention is dense within a call, so its cost for each person grows with the call's size.
-_PERSONS_AT_ONCE = 256
-_FEWEST_KEYFRAMES = 16  # Smaller calls spend their time reading the weights.
+# Attention is dense within a call, so its cost for each person grows with the call's size. Small
+# calls spend their time reading the weights on a CPU, and launching kernels on a GPU.
+_CPU_CALL = dict(most_persons=256, fewest_keyframes=16)
+_GPU_CALL = dict(most_persons=2048, fewest_keyframes=256)
 
 Scored = tuple[Scene, np.ndarray]
 
@@ -28,6 +29,7 @@ class VideoClassifier:
     def __init__(self, head: HITRoIHead, *, past_only: bool = False) -> None:
         self._head, self._past_only = head, past_only
         self._wait = head.memory_reach if head.remembers and not past_only else 0
+        self._call = _CPU_CALL if head.classifier.logits.weight.is_cpu else _GPU_CALL
         self._bank = MemoryBank()
         self._waiting: deque[PooledScene] = deque()
 
@@ -38,9 +40,8 @@ class VideoClassifier:
         latest = pooled.scene.steps[-1]
         ready = [part for part in self._waiting if part.scene.steps[-1] + self._wait <= latest]
         keyframes = sum(len(part.scene.steps) for part in ready)
-        return (
-            self._classify(len(ready)) if self._past_only or keyframes >= _FEWEST_KEYFRAMES else []
-        )
+        enough = self._past_only or keyframes >= self._call["fewest_keyframes"]
+        return self._classify(len(ready)) if enough else []
 
     def finish(self) -> list[Scored]:
         """Give the rest, once the video has ended."""
@@ -52,7 +53,7 @@ class VideoClassifier:
             return []
         video, reach = ready[0].scene.video, self._head.memory_reach
         scores = [np.zeros((0, self._head.num_classes), np.float32)]
-        for scenes in _calls(ready):
+        for scenes in _calls(ready, self._call["most_persons"]):
             group = Group(scenes, self._bank.read(video, steps_in_reach(scenes, reach)))
             scores += self._head.score([group], past_only=self._past_only)
         self._bank.forget_before(video, ready[-1].scene.steps[-1] - reach)
@@ -61,13 +62,13 @@ class VideoClassifier:
         return [(part.scene, rows) for part, rows in zip(ready, by_scene, strict=True)]
 
 
-def _calls(scenes: list[PooledScene]) -> list[list[PooledScene]]:
-    """Regroup whole keyframes, in order, into calls of about ``_PERSONS_AT_ONCE`` persons."""
+def _calls(scenes: list[PooledScene], persons: int) -> list[list[PooledScene]]:
+    """Regroup whole keyframes, in order, into calls of about so many persons."""
     calls: dict[int, list[PooledScene]] = {}
     before = 0
     for pooled in scenes:
         keyframe = pooled.scene.persons.keyframe
-        call = (before + np.searchsorted(keyframe, keyframe)) // _PERSONS_AT_ONCE
+        call = (before + np.searchsorted(keyframe, keyframe)) // persons
         for number in np.unique(call).tolist():
             calls.setdefault(number, []).append(pooled.keeping(call == number))
         before += len(keyframe)
