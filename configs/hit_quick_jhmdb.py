@@ -10,8 +10,7 @@ sampling = dict(clip_len=80)
 entities = dict(min_person_score=0.7, max_person_iou=0.5)
 
 model = dict(
-    close_ups=dict(max_count=3, second_look=True),
-    roi_head=dict(num_classes=21, movement_reach=40, centred=True, classifier=dict(gamma=0)),
+    close_ups=dict(max_count=3, second_look=True), roi_head=dict(num_classes=21, movement_reach=40)
 )
 
 files = dict(

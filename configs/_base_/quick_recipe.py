@@ -15,8 +15,10 @@ model = dict(
         in_channels=2304,
         featmap_stride=32,
         channels=128,
+        movement_reach=16,
+        centred=True,
         feature_dropout=0.5,
-        classifier=dict(hidden_channels=512),
+        classifier=dict(hidden_channels=512, gamma=0),
         sampler=dict(max_keyframes=2),
     ),
 )
@@ -36,7 +38,10 @@ test_dataloader = dict(batch_size=8, dataset=dict(subset="test", pipeline=_base_
 train_cfg = dict(type="HITTrainLoop", max_iters=350, val_interval=100_000)
 optim_wrapper = dict(
     type="OptimWrapper",
+    constructor="HITOptimWrapperConstructor",
     optimizer=dict(type="AdamW", lr=1e-3, weight_decay=0.05, fused=True),
+    # At the classifier's rate, these parts overfit a few hundred videos.
+    paramwise_cfg=dict(interaction_lr_mult=0.1, pose_encoder_lr_mult=0.1),
     clip_grad=dict(max_norm=5),
 )
 param_scheduler = [

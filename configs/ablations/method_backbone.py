@@ -1,4 +1,4 @@
 _base_ = "../hit_slowfast_r50_jhmdb.py"
 
-model = dict(roi_head=dict(streams=[]))
+model = dict(roi_head=dict(streams=[], movement_reach=0))
 paper_frame_map = 58.85

@@ -1,4 +1,4 @@
 _base_ = "../hit_slowfast_r50_jhmdb.py"
 
-model = dict(roi_head=dict(streams=["rgb"]))
+model = dict(roi_head=dict(streams=["rgb"], movement_reach=0))
 paper_frame_map = 80.82

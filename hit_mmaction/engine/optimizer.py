@@ -7,16 +7,18 @@ from torch import nn
 
 @OPTIM_WRAPPER_CONSTRUCTORS.register_module()
 class HITOptimWrapperConstructor(DefaultOptimWrapperConstructor):
-    """Multiplies the rate by ``interaction_lr_mult`` in the streams and the fusion neck, and by
-    ``bias_lr_mult`` for biases. Both apply to a stream's bias, which MMEngine's default cannot do.
+    """Multiplies the rate by ``interaction_lr_mult`` in the streams and the fusion neck, by
+    ``pose_encoder_lr_mult`` in that, and by ``bias_lr_mult`` for biases. A stream's bias gets two
+    of them, which MMEngine's default cannot do.
     """
 
     def add_params(self, params: list[dict], module: nn.Module, *_: object) -> None:
         groups: dict[float, list[nn.Parameter]] = {}
         for name, weights in module.named_parameters():
             factor = 1.0
-            if name.startswith("roi_head.interaction."):
-                factor *= self.paramwise_cfg.get("interaction_lr_mult", 1)
+            for part in ("interaction", "pose_encoder"):
+                if name.startswith(f"roi_head.{part}."):
+                    factor *= self.paramwise_cfg.get(f"{part}_lr_mult", 1)
             if name.endswith("bias"):
                 factor *= self.paramwise_cfg.get("bias_lr_mult", 1)
             if weights.requires_grad:
