@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 from mmengine import Config
 from mmengine.registry import MODELS
 
@@ -15,23 +16,24 @@ from hit_mmaction.models.backbones.weights import load_backbone
 STORED = Path(__file__).parent / "stored"
 
 
-def test_a_version_1_checkpoint_scores_as_the_graphs_that_were_exported_from_it(
-    demo_data, monkeypatch
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_checkpoint_scores_as_the_graphs_that_were_exported_from_it(
+    demo_data, monkeypatch, version
 ):
     # As on a CPU without bfloat16, which the two runtimes round differently.
     monkeypatch.setattr("torch.cpu.get_capabilities", dict)
 
     def scores(model):
-        inferencer = HITInferencer(STORED / model, entities=demo_data)
+        inferencer = HITInferencer(STORED / model, entities=demo_data, device="cpu")
         assert len(inferencer.model.thresholds) == len(inferencer.model.classes) == 10
         persons = [
             p for frame in inferencer(demo_data / "videos/test_000.mp4") for p in frame.persons
         ]
         return np.array([[p.actions[name] for name in inferencer.model.classes] for p in persons])
 
-    ours = scores("model_v1.pth")
+    ours = scores(f"model_v{version}.pth")
     assert np.ptp(ours) > 0.01
-    np.testing.assert_allclose(ours, scores("export_v1"), atol=1e-5)
+    np.testing.assert_allclose(ours, scores(f"export_v{version}"), atol=1e-5)
 
 
 def test_version_1_results():

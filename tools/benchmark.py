@@ -20,6 +20,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from unittest import mock
 
 # Otherwise importing MMEngine starts CUDA, which forked processes then cannot use.
 os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
@@ -109,9 +110,11 @@ def compare(args: argparse.Namespace, scratch: Path) -> dict[str, Any]:
         our_task, peer_task = tasks(key)
         result: dict[str, Any] = dict(hit=run(our_task), peer=run(peer_task))
         result["ratio"] = result["hit"]["per_second"] / result["peer"]["per_second"]
-        if not args.quick and key != "detect":
+        if not args.quick and not (key == "detect" and workers):
             ours.model.fast = False
-            result["hit_fp32"] = run(our_task, repeats=1)
+            # The person detector has no such switch, so the CPU is made to lack bfloat16.
+            with mock.patch("torch.cpu.get_capabilities", dict):
+                result["hit_fp32"] = run(our_task, repeats=1)
             result["fp32_ratio"] = result["hit_fp32"]["per_second"] / result["peer"]["per_second"]
             ours.model.fast = True
         if not args.quick and key == "detect":

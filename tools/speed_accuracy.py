@@ -6,6 +6,7 @@ over the videos: one that holds 0 is no evidence of a cost.
 """
 
 import argparse
+import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -110,16 +111,18 @@ def main() -> None:
     if plain != stretch:
         variants["fast backbone and stretches"] = (model, True, stretch)
     if args.export:
-        variants["export"] = (load_model(args.export).network, True, stretch)
+        # Its graph takes the place of what `fast` would make.
+        variants["export"] = (load_model(args.export).network, False, stretch)
 
     rows, reference = [], None
     for name, (network, fast, length) in variants.items():
         network.fast, config.sampling.stretch = fast, length
         settings = with_shared_settings(config.val_dataloader.dataset, config)
-        settings.update(boxes="labelled", pipeline=config.test_pipeline)
+        settings.update(boxes="labelled", pipeline=config.cached_pipeline)
         found = run(network, DATASETS.build(settings), args.every)
         reference = reference or found
         rows.append({"variant": name, **compare(found, reference)})
+        print(rows[-1], file=sys.stderr)
     print(tabulate(rows, "keys", "github", disable_numparse=True))
 
 

@@ -42,3 +42,8 @@ def test_objects_need_both_score_and_overlap_and_the_best_five_stay():
     near = [[x, 0, x + 5, 5, 0.3 + x / 100] for x in range(7)]
     objects = scene(TRUTH, "detected", [*near, [9, 9, 20, 20, 0.2], [200, 0, 210, 9, 0.99]]).objects
     assert objects[:, 0].tolist() == [6, 5, 4, 3, 2]
+
+
+def test_of_two_boxes_on_one_person_the_surer_counts():
+    # The second box has an IoU of 0.44 with the first, and the third 0.22.
+    assert scene(None, "detected", max_person_iou=0.4).persons.index.tolist() == [0, 2]

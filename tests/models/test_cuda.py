@@ -33,11 +33,11 @@ def test_pooling_the_head_and_their_gradients_match_the_cpu_without_waiting(make
     random = np.random.default_rng(0)
     frames = [make.entities(random, *counts) for counts in ((3, 2), (0, 0), (1, 4, False), (5, 1))]
     regions = Regions({"detected": make.scene(frames)})
-    maps, head = torch.randn(12, 4, 4, 6), make.head()
+    maps, head = torch.randn(12, 4, 4, 6), make.head(movement_reach=2, centred=True)
 
     def logits_and_gradient(head, maps):
         features = head.extract([maps.requires_grad_()], next(regions.passes()))
-        pooled = regions.attach(features)["detected"]
+        pooled = regions.attach(features, head.movement_reach)["detected"]
         logits = head(batch_groups([Group([pooled], head.entries(pooled))], MemoryBank()))
         return logits, *torch.autograd.grad(logits.square().sum(), maps)
 

@@ -119,7 +119,7 @@ def test_detection_loads_the_int8_backbone(work, original):
     ("name", "change", "message"),
     [
         ("card.json", dict(export_version=3), "Upgrade"),
-        ("card.json", dict(version=2), "Upgrade"),
+        ("card.json", dict(version=3), "Upgrade"),
         ("card.json", dict(model={}), "card.json is damaged"),
         ("card.json", None, "card.json is damaged"),
         ("head.onnx", None, "head.onnx is missing, or no graph"),

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -58,3 +59,8 @@ def test_dropping_poses_gives_what_no_pose_model_would(make):
 
 def test_nobody_has_no_movement(make):
     assert describe_movement(make.scene([FrameEntities()]), 3).shape == (0, CHANNELS)
+
+
+def test_movement_is_what_stored_checkpoints_were_trained_on(make):
+    stored = np.load(Path(__file__).parents[1] / "stored/movement_v2.npy")
+    np.testing.assert_allclose(describe_movement(make.scene(walk(8, (5, 5))), 3), stored, atol=1e-4)

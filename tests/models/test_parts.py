@@ -13,6 +13,7 @@ from hit_mmaction.models.batching import Group, batch_groups
 from hit_mmaction.models.classifier import ActionClassifier
 from hit_mmaction.models.close_ups import CloseUps
 from hit_mmaction.models.detector import _cropped
+from hit_mmaction.models.feature_input import FeatureInput
 from hit_mmaction.models.memory import Entry, MemoryBank, scene_entries
 from hit_mmaction.models.person_sampler import PersonSampler
 from hit_mmaction.models.regions import Regions
@@ -148,3 +149,12 @@ def test_a_second_look_is_mirrored_and_averaged_with_the_first(make):
     assert _cropped(clip, hugging)[0, 0, 24, [12, 36]].tolist() == [0, 200]
     pooled = regions.attach(torch.tensor([[1.0], [4.0]]))["detected"]
     assert pooled.rows(pooled.person_rows).item() == 2.5
+
+
+@given(st.lists(st.integers(0, 9), min_size=1, max_size=6).filter(sum))
+def test_centring_takes_off_the_mean_of_all_batches(sizes):
+    rows = 5 + torch.randn(sum(sizes), 3, generator=torch.Generator().manual_seed(0))
+    centring = FeatureInput(3, centred=True, dropout=0.5).eval()
+    for batch in rows.split(sizes):
+        centring.observe(batch)
+    torch.testing.assert_close(centring(rows), rows - rows.mean(0))

@@ -2,9 +2,9 @@ import numpy as np
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from torchvision.ops import box_iou
+from torchvision.ops import box_iou, nms
 
-from hit_mmaction.structures.boxes import match_boxes, pairwise_iou
+from hit_mmaction.structures.boxes import distinct_boxes, match_boxes, pairwise_iou
 from hit_mmaction.structures.keypoints import JOINT_NAMES, hand_boxes
 from hit_mmaction.structures.view import View
 
@@ -50,3 +50,11 @@ def test_a_flip_swaps_left_and_right_and_a_crop_hides_joints():
     seen = view.keypoints(keypoints)[0]
     np.testing.assert_allclose(seen[JOINT_NAMES.index("right_wrist")], [40, 100, 0.9])
     assert seen[JOINT_NAMES.index("left_wrist"), 2] == 0
+
+
+@given(st.integers(0, 12), st.floats(0.1, 0.9), st.integers(0, 99))
+def test_distinct_boxes_are_those_of_torchvision_s_nms(count, max_iou, seed):
+    random = np.random.default_rng(seed)
+    boxes, scores = random.uniform([0, 0, 9, 9], [8, 8, 20, 20], (count, 4)), random.random(count)
+    expected = nms(torch.from_numpy(boxes), torch.from_numpy(scores), max_iou)
+    assert set(np.flatnonzero(distinct_boxes(boxes, scores, max_iou))) == set(expected.tolist())
