@@ -1,6 +1,7 @@
 """The little that the inferencer needs of a model: scores for one stretch after another."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,6 +10,7 @@ from mmaction.structures import ActionDataSample
 from mmengine.structures import InstanceData
 
 from hit_mmaction.engine.video_loops import pool_batch
+from hit_mmaction.models.movement import MovementTrail
 from hit_mmaction.models.video_classifier import Scored, VideoClassifier
 from hit_mmaction.structures.scene import Scene
 
@@ -29,12 +31,18 @@ class HITScorer:
     def __init__(self, network: Any, *, past_only: bool) -> None:
         self._network = network
         self._classifier = VideoClassifier(network.roi_head, past_only=past_only)
+        # A live stretch is shorter than training's, and alone would show too little movement.
+        reach = network.roi_head.movement_reach
+        self._trail = MovementTrail(reach) if past_only and reach else None
 
     @torch.no_grad()
     def add(self, images: Sequence[np.ndarray], scene: Scene) -> list[Scored]:
         sample = ActionDataSample(scenes={"detected": scene})
         (clip,) = pool_batch(self._network, _batch(images, sample))
-        return self._classifier.add(clip["detected"])
+        pooled = clip["detected"]
+        if self._trail:
+            pooled = replace(pooled, movement=self._trail.describe(scene))
+        return self._classifier.add(pooled)
 
     def finish(self) -> list[Scored]:
         return self._classifier.finish()

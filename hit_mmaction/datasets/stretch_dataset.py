@@ -24,6 +24,7 @@ from hit_mmaction.video.sampling import Sampling
 
 # With cached features, gathering scenes again would cost more than the head.
 _KEPT_STRETCHES = 2048
+_LEAST_LISTED = 0.8
 
 
 class Footage(NamedTuple):
@@ -122,6 +123,17 @@ class StretchDataset(AVADataset):
         """The error for a missing file, which ``what`` says was expected where."""
         moved = "If the data is elsewhere, add `--cfg-options data_root=FOLDER`."
         return InputError(" ".join(filter(None, [what, self._where_to_get, moved])))
+
+    def require_entities_between_labels(self) -> None:
+        """Movement learnt from a few of the frames would not be what ``hit detect`` finds."""
+        files, footage = self.entity_files, self.footage.items()
+        listed = np.concatenate([files.covered(name, video.keyframes) for name, video in footage])
+        if listed.mean() < _LEAST_LISTED:
+            raise InputError(
+                f"{self.root / self.entity_names[0]} lists only {listed.mean():.0%} of the frames, "
+                "too few to follow movement. Run `hit prepare` without --keyframes, or add "
+                "`--cfg-options model.roi_head.movement_reach=0`."
+            )
 
     def dense_footage(self, video: str, path: Path) -> Footage:
         """The footage of a video whose labels count its frames."""

@@ -44,5 +44,5 @@ def require_filled(wanted: Mapping[str, Tensor], state: Mapping[str, Tensor], so
     if unfilled:
         raise InputError(
             f"{source} does not fill {len(unfilled)} weights of this model, such as {unfilled[0]}. "
-            "Use the config that it was trained with, of which its run's folder has a copy."
+            "Use the config that it was trained with: <first time>/vis_data/config.py in its run."
         )

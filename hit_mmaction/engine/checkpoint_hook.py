@@ -58,6 +58,8 @@ class HITCheckpointHook(Hook):
                 "This loop would train without the config's split and sampling. "
                 "Set train_cfg's type to HITTrainLoop or HITEpochTrainLoop."
             )
+        if isinstance(dataset, StretchDataset) and unwrapped(runner.model).roi_head.movement_reach:
+            dataset.require_entities_between_labels()
         folder = runner.work_dir
         refusal = f"Another run is training in {folder}. Stop it, or add --work-dir FOLDER."
         self._lock = ExitStack()

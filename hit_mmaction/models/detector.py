@@ -77,6 +77,7 @@ class HITDetector(FastRCNN):
         self._cache: FeatureCache | None = None
         if frozen:
             self.backbone.requires_grad_(False)
+            self.roi_head.memory_fades = False
         elif fast:
             for weights in self.backbone.parameters():
                 weights.data = channels_last(weights.data)

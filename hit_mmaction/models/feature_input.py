@@ -1,6 +1,7 @@
 """What happens to features on their way into the head."""
 
 import torch
+from mmengine.dist import all_reduce
 from torch import Tensor, nn
 
 _REMEMBERED_ROWS = 10_000  # Past so many, older ones fade from the mean.
@@ -29,10 +30,12 @@ class FeatureInput(nn.Module):
 
     @torch.no_grad()
     def observe(self, rows: Tensor) -> None:
-        """Bring the mean up to date with ``[N, channels]`` more rows."""
+        """Bring the mean up to date with each rank's ``[N, channels]`` more rows."""
         if self.centred:
-            self.count.clamp_(max=_REMEMBERED_ROWS).add_(len(rows))
-            self.mean += (rows - self.mean).sum(0) / self.count.clamp(min=1)
+            totals = torch.cat([(rows - self.mean).sum(0), self.count.new_full((1,), len(rows))])
+            all_reduce(totals)  # MMEngine does not copy buffers between ranks.
+            self.count.clamp_(max=_REMEMBERED_ROWS).add_(totals[-1])
+            self.mean += totals[:-1] / self.count.clamp(min=1)
 
     def forward(self, rows: Tensor) -> Tensor:
         return self.dropout(rows - self.mean if self.centred else rows)

@@ -3,11 +3,13 @@
 This is not in the paper, whose SlowFast backbone sees motion itself.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from hit_mmaction.models.paths import number_paths
 from hit_mmaction.structures.keypoints import LIMBS, NUM_JOINTS
-from hit_mmaction.structures.scene import Scene
+from hit_mmaction.structures.scene import Persons, Scene
 
 _LAG = 3  # steps over which speed is taken, so that a detector's jitter counts for little
 _MIN_JOINT_SCORE = 0.3
@@ -97,6 +99,31 @@ def describe_movement(scene: Scene, reach: int) -> np.ndarray:
         _root(windows.mean(pointing.reshape(len(joints), -1), always)) * 2,
     ]
     return np.hstack(parts, dtype=np.float32)
+
+
+class MovementTrail:
+    """Describes one short scene after another, each with the ``reach`` steps before it."""
+
+    def __init__(self, reach: int) -> None:
+        self._reach = reach
+        self._earlier: Scene | None = None
+
+    def describe(self, scene: Scene) -> np.ndarray:
+        """``[P, CHANNELS]`` for the next scene of the video."""
+        count = len(scene.persons)
+        if (earlier := self._earlier) is not None:
+            first = earlier.steps.searchsorted(scene.steps[0] - self._reach)
+            steps = np.concatenate([earlier.steps[first:], scene.steps])
+            before = earlier.persons.take(earlier.persons.keyframe >= first)
+            parts = [
+                replace(before, keyframe=before.keyframe - first),
+                replace(
+                    scene.persons, keyframe=scene.persons.keyframe + len(earlier.steps) - first
+                ),
+            ]
+            scene = replace(scene, steps=steps, persons=Persons.join(parts))
+        self._earlier = scene
+        return describe_movement(scene, self._reach)[len(scene.persons) - count :]
 
 
 def _root(values: np.ndarray) -> np.ndarray:

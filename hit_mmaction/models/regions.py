@@ -54,13 +54,13 @@ class Regions:
             persons = scene.persons
             hands, found = hand_boxes(persons.keypoints, persons.xyxy)
             self._has_hands.append(found)
+            whole = [0, 0, *scene.size]
+            crops = np.tile(whole, (1, len(persons), 1))
             if close_ups:
                 crops = np.stack(close_ups.looks(scene))
+            object_crops = np.tile(whole, (len(crops), len(scene.objects), 1))
+            if close_ups and len(persons):
                 object_crops = crops[:, _owners(scene)]
-            else:
-                whole = [0, 0, *scene.size]
-                crops = np.tile(whole, (1, len(persons), 1))
-                object_crops = np.tile(whole, (1, len(scene.objects), 1))
             groups += [
                 _table(crops, persons.keyframe, persons.roi),
                 _table(crops, persons.keyframe, hands)[:, found],
@@ -107,8 +107,6 @@ class Regions:
 
 def _owners(scene: Scene) -> np.ndarray:
     """For each object, the person of its keyframe whom it overlaps most."""
-    if not len(scene.objects):
-        return np.zeros(0, int)
     together = scene.object_keyframe[:, None] == scene.persons.keyframe
     return (pairwise_iou(scene.objects, scene.persons.xyxy) + together).argmax(1)
 

@@ -66,6 +66,7 @@ class HITRoIHead(BaseModule):
 
     Attributes:
         bank: Training's memory. Testing has its own, in ``VideoClassifier``.
+        memory_fades: Whether its entries grow stale, as they do while the backbone learns.
         last_written: What the latest training step added to it, by video, for other ranks.
     """
 
@@ -128,7 +129,7 @@ class HITRoIHead(BaseModule):
         width = in_channels + movement_channels
         self.classifier = ActionClassifier(width, num_classes, **(classifier or {}))
         self.sampler = PersonSampler(**(sampler or {}))
-        self.bank = MemoryBank()
+        self.bank, self.memory_fades = MemoryBank(), True
         self.last_written: list[tuple[str, dict[int, Entry]]] = []
 
     def forward(self, inputs: HeadInputs, *, past_only: bool = False) -> Tensor:
@@ -241,7 +242,7 @@ class HITRoIHead(BaseModule):
         for video, entries in self.last_written:
             self.bank.write(video, entries)
         if loss > 0:  # A batch with nobody in it says nothing of how stale the entries are.
-            self.bank.latest_loss = loss
+            self.bank.latest_loss = loss if self.memory_fades else None
 
 
 def as_pathways(outputs: Tensor | Sequence[Tensor]) -> tuple[Tensor, ...]:

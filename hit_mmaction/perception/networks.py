@@ -7,11 +7,11 @@ from typing import Protocol
 import numpy as np
 import torch
 from mmengine.device import get_device
-from torchvision.ops import nms
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.perception.settings import LOCAL_PREFIX, NO_POSE, ModelFiles, PerceptionSettings
 from hit_mmaction.perception.sources import check_crowd
+from hit_mmaction.structures.boxes import distinct_boxes
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.video.frames import Frame, Size
 
@@ -65,8 +65,7 @@ class NetworkPerception:
         is_person = np.isin(rows[:, 5], self._person_classes)
         persons, objects = rows[is_person, :5], rows[~is_person, :5]
         # DETR has no suppression, and each of its repeats would become a person with a track.
-        boxes = torch.from_numpy(persons)
-        persons = persons[nms(boxes[:, :4], boxes[:, 4], _SAME_PERSON_IOU).numpy()]
+        persons = persons[distinct_boxes(persons[:, :4], persons[:, 4], _SAME_PERSON_IOU)]
         check_crowd(persons, frame)
         if self._poses is None or not len(persons):
             return FrameEntities(persons, objects)

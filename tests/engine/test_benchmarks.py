@@ -69,13 +69,15 @@ def test_ava_scores_its_short_list_of_classes(ava, runner_for, small, capsys):
 
 def test_the_paper_s_learning_rates(tube_benchmark, runner_for, small):
     root = tube_benchmark("JHMDB-GT.pkl", 21, "videos")
-    runner = runner_for("hit_slowfast_r50_jhmdb.py", {**small, "data_root": str(root)})
+    options = {"data_root": str(root), "optim_wrapper.paramwise_cfg.pose_encoder_lr_mult": 0.5}
+    runner = runner_for("hit_slowfast_r50_jhmdb.py", {**small, **options})
     groups = runner.build_optim_wrapper(runner.optim_wrapper).optimizer.param_groups
     rates = {id(weights): group["lr"] for group in groups for weights in group["params"]}
     named = {name: rates.get(id(weights)) for name, weights in runner.model.named_parameters()}
     assert named["backbone.slow_path.conv1.conv.weight"] == pytest.approx(2e-4)
     assert named["backbone.slow_path.conv1.bn.weight"] is None
     assert named["roi_head.classifier.logits.bias"] == pytest.approx(4e-4)
+    assert named["roi_head.pose_encoder.embed.weight"] == pytest.approx(1e-4)
     assert named["roi_head.interaction.fusion.query.weight"] == pytest.approx(2e-3)
     assert named["roi_head.interaction.fusion.norm.bias"] == pytest.approx(4e-3)
 

@@ -1,5 +1,7 @@
 """Resuming, loading, loaders and processes: none may change a result."""
 
+import gzip
+import json
 import os
 import subprocess
 import sys
@@ -11,10 +13,12 @@ import pytest
 import torch
 from filelock import FileLock
 
+from hit_mmaction.datasets.formats.dataset_file import read_dataset, write_dataset
 from hit_mmaction.datasets.formats.results_csv import read_results
 from hit_mmaction.datasets.formats.tube_pickle import read_tube_pickle, write_tube_pickle
 from hit_mmaction.errors import InputError
 from hit_mmaction.models.detector import HITDetector
+from hit_mmaction.models.memory import Entry
 from hit_mmaction.video.clip import Clip
 
 CONFIG = "hit_slowfast_r50_jhmdb.py"
@@ -127,7 +131,7 @@ def test_two_runs_cannot_train_in_one_folder(runner_for, options):
 @pytest.mark.skipif(torch.cuda.device_count() == 1, reason="needs two GPUs, or none")
 def test_two_processes_share_memory_and_test_as_one_does(runner_for, options, tmp_path):
     config = runner_for(CONFIG, options).cfg
-    config.custom_hooks[1].test_final = True
+    config.custom_hooks[1].test_final = config.model.roi_head.centred = True
     config.dump(tmp_path / "config.py")
     tools = Path(sys.executable).parent
     command = [tools / "mim", "train", "mmaction2", tmp_path / "config.py", "--amp"]
@@ -140,7 +144,8 @@ def test_two_processes_share_memory_and_test_as_one_does(runner_for, options, tm
     memory = torch.load(tmp_path / "iter_2.pth")["hit_memory"]["videos"]
     assert sum(len(video["steps"]) for video in memory.values()) == 2 * 2 * 2 * 8
     together = read_results(tmp_path / "results_detected.csv.gz").score
-    np.testing.assert_allclose(together, results(runner_for, options, tmp_path, {}), atol=1e-5)
+    alone = results(runner_for, options, tmp_path, {"model.roi_head.centred": True})
+    np.testing.assert_allclose(together, alone, atol=1e-5)
 
 
 def test_the_quick_config_computes_features_once_and_never_uses_stale_ones(
@@ -243,3 +248,27 @@ def test_resuming_a_finished_run_keeps_its_thresholds_and_amp_shares_the_cache(
     folder, first = thresholds({})
     assert len(first) == 10
     assert thresholds({"resume": True, "load_from": f"{folder}/iter_2.pth"})[1] == first
+
+
+def test_movement_is_not_learnt_from_entities_of_only_the_labelled_frames(
+    runner_for, demo_data, tmp_path
+):
+    labels, videos = read_dataset(demo_data)
+    sparse = {name: replace(v, labelled_frames=np.array([0])) for name, v in labels.videos.items()}
+    boxes = labels.boxes.take(labels.boxes.frame == 0)
+    write_dataset(tmp_path, replace(labels, boxes=boxes, videos=sparse), videos)
+    for name in ("detections.json.gz", "keypoints.json.gz"):
+        coco = json.loads(gzip.decompress((demo_data / name).read_bytes()))
+        coco["images"] = [image for image in coco["images"] if "00001." in image["file_name"]]
+        kept = {image["id"] for image in coco["images"]}
+        coco["annotations"] = [box for box in coco["annotations"] if box["image_id"] in kept]
+        (tmp_path / name).write_bytes(gzip.compress(json.dumps(coco).encode()))
+    options = {"data_root": str(tmp_path), "model.roi_head.movement_reach": 8}
+    with pytest.raises(InputError, match="only 3% of the frames"):
+        runner_for("hit_demo.py", options).train()
+
+
+def test_a_frozen_backbone_s_memory_does_not_fade(runner_for, demo_data):
+    options = {"data_root": str(demo_data), "train_cfg.max_iters": 3}
+    bank = runner_for("hit_demo.py", options).train().roi_head.bank
+    assert len(bank) and bank.freshness(Entry(torch.ones(1, 1), loss=99.0)) == 1

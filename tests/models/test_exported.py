@@ -5,6 +5,7 @@ import sys
 
 import cv2
 import numpy as np
+import onnx
 import pytest
 import torch
 import torch.nn.functional as F
@@ -45,6 +46,7 @@ HEAD = dict(
     num_layers=1,
     memory_reach=3,
     movement_reach=2,
+    centred=True,
     ima=False,
     pose_encoder=dict(num_layers=1),
     classifier=dict(hidden_channels=16, softmax_classes=2),
@@ -155,3 +157,10 @@ def test_int8_names_its_extra(work, original, monkeypatch):
     monkeypatch.setitem(sys.modules, "nncf", None)
     with pytest.raises(InputError, match=r"pip install 'hit-mmaction\[int8\]'"):
         exporting.export(original, CARD, work / "new", int8=[work / "frames"])
+
+
+def test_a_head_without_movement_has_no_such_input(tmp_path):
+    head = MODELS.build({**HEAD, "movement_reach": 0, "streams": []}).eval()
+    exporting._write_head(head, tmp_path / "head.onnx")
+    names = [value.name for value in onnx.load(tmp_path / "head.onnx").graph.input]
+    assert names[-2:] == ["memory_step", "past_only"]

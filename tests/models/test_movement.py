@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hit_mmaction.models.movement import BOX_CHANNELS, CHANNELS, describe_movement
+from hit_mmaction.models.movement import BOX_CHANNELS, CHANNELS, MovementTrail, describe_movement
 from hit_mmaction.models.regions import Regions
 from hit_mmaction.structures.entities import FrameEntities
 
@@ -64,3 +64,16 @@ def test_nobody_has_no_movement(make):
 def test_movement_is_what_stored_checkpoints_were_trained_on(make):
     stored = np.load(Path(__file__).parents[1] / "stored/movement_v2.npy")
     np.testing.assert_allclose(describe_movement(make.scene(walk(8, (5, 5))), 3), stored, atol=1e-4)
+
+
+@given(st.integers(1, 9), st.integers(3, 8))
+def test_a_trail_of_short_scenes_sees_what_the_video_so_far_shows(make, length, reach):
+    frames, trail = walk(20, (5, 5), (50, 30)), MovementTrail(reach)
+    frames[4:6] = [FrameEntities()] * 2
+    for start in range(0, 20, length):
+        found = trail.describe(make.scene(frames[start : start + length], first_step=start))
+        so_far = describe_movement(
+            make.scene(frames[max(start - reach, 0) : start + length]), reach
+        )
+        assert len(found) == sum(len(frame.persons) for frame in frames[start : start + length])
+        np.testing.assert_allclose(found, so_far[len(so_far) - len(found) :], atol=1e-4)

@@ -1,5 +1,7 @@
 """The head's smaller parts, each against a formula or another implementation."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -158,3 +160,10 @@ def test_centring_takes_off_the_mean_of_all_batches(sizes):
     for batch in rows.split(sizes):
         centring.observe(batch)
     torch.testing.assert_close(centring(rows), rows - rows.mean(0))
+
+
+def test_an_object_whose_person_is_out_of_sight_needs_no_close_up(make):
+    scene = make.scene([make.entities(np.random.default_rng(0), 3, 3)])
+    scene = replace(scene, persons=scene.persons.take(slice(0)))
+    (part,) = Regions({"detected": scene}, CloseUps(second_look=True)).passes()
+    assert (part.crop.tolist(), len(part.boxes)) == ([0, 0, 96, 64], 3)

@@ -46,11 +46,17 @@ def write_config(
 
     verb = "fine-tunes the given model with" if start else "trains a new model with"
     notes = [Problem(place, f"it {verb} {_DESCRIPTIONS[recipe]}.", Severity.NOTE)]
+    trained = any(folder.glob("run/*.pth"))
     for name in ("runtime.py", *BASE_FILES[recipe]):
-        if _is_edited(copy := folder / "_base_" / name):
+        copy = folder / "_base_" / name
+        text = (shipped_configs() / "_base_" / name).read_text("utf-8")
+        if _is_edited(copy):
             notes.append(Problem(Place(str(copy)), "it was edited, and is kept.", Severity.NOTE))
+        elif trained and copy.exists() and copy.read_text("utf-8") != _sealed(text):
+            message = "it is kept, to fit the run. For this release's, delete it and import again."
+            notes.append(Problem(Place(str(copy)), message, Severity.NOTE))
         else:
-            _write_sealed(copy, (shipped_configs() / "_base_" / name).read_text("utf-8"))
+            _write_sealed(copy, text)
     keep_start(folder, start)
     _write_sealed(path, config_text(labels, recipe, start.card if start else None))
     if '"' in str(folder.absolute()):

@@ -105,3 +105,15 @@ def test_fine_tuning_takes_the_cards_model(hit_import, tmp_path, capsys):
     torch.save(dict(w=torch.ones(1)), "other.pth")
     assert hit_import(CSV, "--from", "other.pth") == 1
     assert "not a trained HIT model" in capsys.readouterr().err
+
+
+def test_a_new_release_s_recipe_does_not_replace_that_of_a_trained_run(hit_import, tmp_path):
+    hit_import(CSV)
+    recipe = tmp_path / "set/_base_/quick_recipe.py"
+    current, earlier = recipe.read_text(), config_file._sealed("earlier = True\n")
+    for trained, expected in ((False, current), (True, earlier)):
+        recipe.write_text(earlier)
+        (tmp_path / "set/run").mkdir(exist_ok=True)
+        (tmp_path / "set/run" / ("model.pth" if trained else "log")).touch()
+        assert hit_import(CSV) == 0
+        assert recipe.read_text() == expected
