@@ -73,12 +73,8 @@ def compare(found: list[Scored], reference: list[Scored]) -> dict[str, Any]:
         mean_ap([found[at] for at in draw]) - mean_ap([reference[at] for at in draw])
         for draw in draws
     ]
-    cosines = torch.cosine_similarity(
-        *(
-            torch.tensor(np.vstack([video.features for video in side]))
-            for side in (found, reference)
-        )
-    )
+    ours, theirs = (np.vstack([video.features for video in side]) for side in (found, reference))
+    cosines = torch.cosine_similarity(torch.from_numpy(ours), torch.from_numpy(theirs))
     return {
         "frame mAP (yowo)": f"{mean_ap(found):.2f}",
         "change": f"{mean_ap(found) - mean_ap(reference):+.2f}",
