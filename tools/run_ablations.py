@@ -19,7 +19,7 @@ from hit_mmaction.files import atomic_path, digest, shipped_configs
 
 PAPER_CONFIG = shipped_configs() / "hit_slowfast_r50_jhmdb.py"
 PAPER_FULL_MODEL = 83.81
-FIGURES = {"frame": "detected/yowo/frame_map@0.5", "video": "detected/yowo/video_map@0.5"}
+FIGURES = ("detected/yowo/frame_map@0.5", "detected/yowo/video_map@0.5")
 # For a base config that adds movement to the paper's model.
 OWN_ROWS: dict[str, dict[str, Any]] = {
     "movement_none": dict(movement_reach=0),
@@ -60,7 +60,7 @@ def score(args: argparse.Namespace, changes: dict[str, Any], seed: int) -> list[
     except Timeout:
         return None
     metrics = json.loads(result.read_text())
-    return [metrics[name] for name in FIGURES.values()]
+    return [metrics[name] for name in FIGURES]
 
 
 def main() -> None:
@@ -87,7 +87,7 @@ def main() -> None:
         for name, runs in figures.items()
         if runs
     ]
-    headers = ("row", "seeds", *FIGURES.values(), "range of frame mAP", "paper")
+    headers = ("row", "seeds", *FIGURES, "range of frame mAP", "paper")
     print(tabulate(table, headers, "github", floatfmt=".1f"))
 
 

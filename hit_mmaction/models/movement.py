@@ -90,7 +90,7 @@ def describe_movement(scene: Scene, reach: int) -> np.ndarray:
     sticks /= np.linalg.norm(sticks, axis=-1, keepdims=True).clip(1e-6)
     pointing = (sticks @ _DIRECTIONS).clip(0) ** 4 * found[:, _STICKS].all(2)
 
-    # The gains give each part about the weight that did best on held-out videos.
+    # The gains bring each part near the spread of RoI features. Stored checkpoints rely on them.
     parts = [
         _root(windows.changes(np.hstack([boxes, sides]), always) / size) * 12,
         np.hstack(standing) * 4,
