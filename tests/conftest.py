@@ -27,7 +27,7 @@ def _own_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def demo_data(tmp_path_factory):
     """A folder of the demo's videos, labels and entity files."""
-    from hit_mmaction.datasets.demo.generator import generate
+    from hit_mmaction.demo.generator import generate
 
     folder = tmp_path_factory.mktemp("demo_data")
     generate(folder, dict(train=6, val=1, test=3), seed=1)

@@ -6,8 +6,9 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1] / "hit_mmaction"
 ORDER = [
     *("__version__", "errors", "files", "safe_pickle", "upstream", "structures", "runtime"),
-    *("video", "perception", "datasets", "models", "engine", "tubes", "evaluation"),
-    *("visualization", "plugin", "apis", "inspection", "cli"),
+    *("video", "tubes", "perception", "datasets", "labels", "models", "engine", "evaluation"),
+    *("plugin", "inference", "visualization", "outputs", "inspection", "export", "apis", "demo"),
+    "cli",
 ]
 
 

@@ -17,12 +17,12 @@ from mmengine import Config, DictAction
 from mmengine.registry import init_default_scope
 from tabulate import tabulate
 
-from hit_mmaction.apis.loading import load_model
 from hit_mmaction.engine.data import with_shared_settings
-from hit_mmaction.evaluation.precision import average_precision
+from hit_mmaction.evaluation.matching import average_precision
 from hit_mmaction.evaluation.protocols import get_protocol
+from hit_mmaction.inference.loading import load_model
 from hit_mmaction.models.batching import Group
-from hit_mmaction.models.pooled import PooledScene
+from hit_mmaction.models.features.pooled import PooledScene
 
 RESAMPLES = 1000
 

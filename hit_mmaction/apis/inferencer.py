@@ -5,14 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from hit_mmaction import __version__
-from hit_mmaction.apis.detection import Detection
-from hit_mmaction.apis.loading import ActionModel, load_model
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import fingerprint
+from hit_mmaction.inference.detection import Detection
+from hit_mmaction.inference.loading import ActionModel, load_model
 from hit_mmaction.perception.entity_files import FILE_NAMES, EntityFiles
+from hit_mmaction.perception.finders import Perception, StoredPerception
 from hit_mmaction.perception.networks import NetworkPerception
 from hit_mmaction.perception.settings import ModelFiles, PerceptionSettings
-from hit_mmaction.perception.sources import Perception, StoredPerception
 from hit_mmaction.tubes.events import MIN_DURATION
 from hit_mmaction.video.sources import Source
 from hit_mmaction.visualization.overlay import DEFAULT_THRESHOLD

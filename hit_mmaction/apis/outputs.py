@@ -15,15 +15,15 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from hit_mmaction.apis import output_folder as names
-from hit_mmaction.apis.cvat_tubes import TubeCollector
-from hit_mmaction.apis.detection import Detection
 from hit_mmaction.apis.inferencer import HITInferencer
-from hit_mmaction.apis.output_folder import OutputFolder, locked
 from hit_mmaction.datasets.formats.cvat_export import cvat_label_spec, write_cvat
 from hit_mmaction.datasets.formats.events_file import VideoEvents, read_events, write_events
 from hit_mmaction.datasets.formats.results_csv import results_writer
 from hit_mmaction.files import digest, fingerprint
+from hit_mmaction.inference.detection import Detection
+from hit_mmaction.outputs import output_folder as names
+from hit_mmaction.outputs.cvat_tubes import TubeCollector
+from hit_mmaction.outputs.output_folder import OutputFolder, locked
 from hit_mmaction.structures.actions import MIN_SCORE, ActionBoxes
 from hit_mmaction.structures.results import FrameResult
 from hit_mmaction.video.sources import Source, is_camera, is_stream, source_name

@@ -25,9 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from hit_mmaction.datasets.formats.places import Severity
-    from hit_mmaction.datasets.importing.checks import describe_problems
-    from hit_mmaction.inspection.check import check
+    from hit_mmaction.inspection.findings import check
+    from hit_mmaction.labels.checks import describe_problems
+    from hit_mmaction.structures.problems import Severity
     from hit_mmaction.visualization.sheet import write_sheet
 
     if args.out.suffix.lower() not in (".jpg", ".jpeg", ".png"):

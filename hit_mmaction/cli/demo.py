@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from hit_mmaction.apis.demo import run_demo
+    from hit_mmaction.demo.walkthrough import run_demo
 
     run_demo(args.out)
     return 0

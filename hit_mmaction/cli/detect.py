@@ -52,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from hit_mmaction.apis.output_folder import locked
+    from hit_mmaction.outputs.output_folder import locked
 
     videos = _named_videos(args.videos)
     with locked(args.out):
@@ -69,10 +69,10 @@ def run(args: argparse.Namespace) -> int:
 
 def _detect(videos: dict[str | Path, str | None], args: argparse.Namespace) -> list[str]:
     """Do each video, and give the names of those with a problem."""
-    from hit_mmaction.apis.detection import DamagedVideo
     from hit_mmaction.apis.inferencer import HITInferencer
-    from hit_mmaction.apis.loading import load_model
     from hit_mmaction.apis.outputs import detect_to_folder
+    from hit_mmaction.inference.detection import DamagedVideo
+    from hit_mmaction.inference.loading import load_model
     from hit_mmaction.video.sources import source_name
 
     model = load_model(args.model, config=args.config, label_map=args.label_map, device=args.device)
@@ -104,7 +104,7 @@ def _detect(videos: dict[str | Path, str | None], args: argparse.Namespace) -> l
 
 def _named_videos(given: list[str]) -> dict[str | Path, str | None]:
     """Each video once. One found in a folder is named as labels name it: by its path there."""
-    from hit_mmaction.apis.output_folder import is_output
+    from hit_mmaction.outputs.output_folder import is_output
     from hit_mmaction.video.finding import list_videos, name_inside
 
     videos: dict[str, tuple[str | Path, str | None]] = {}

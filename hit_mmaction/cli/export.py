@@ -17,9 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from hit_mmaction.apis.loading import load_model
+    from hit_mmaction.export.writing import export
+    from hit_mmaction.inference.loading import load_model
     from hit_mmaction.models.detector import HITDetector
-    from hit_mmaction.models.exporting import export
     from hit_mmaction.runtime.checkpoint_file import read_checkpoint
     from hit_mmaction.structures.model_card import ModelCard
 

@@ -5,7 +5,7 @@ import shlex
 from dataclasses import fields
 from pathlib import Path
 
-from hit_mmaction.datasets.importing.options import ImportOptions
+from hit_mmaction.labels.options import ImportOptions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,17 +60,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from hit_mmaction.datasets.importing.checks import describe_problems
-    from hit_mmaction.datasets.importing.config_file import CONFIG_NAME, write_config
-    from hit_mmaction.datasets.importing.importer import import_labels
-    from hit_mmaction.datasets.importing.summary import summarize
+    from hit_mmaction.labels.checks import describe_problems
+    from hit_mmaction.labels.config_file import CONFIG_NAME, write_config
+    from hit_mmaction.labels.importer import import_labels
+    from hit_mmaction.labels.summary import summarize
 
     options = ImportOptions(
         **{item.name: getattr(args, item.name) for item in fields(ImportOptions)}
     )
     start = None
     if args.start:
-        from hit_mmaction.apis.fine_tuning import read_start
+        from hit_mmaction.inference.fine_tuning import read_start
 
         start = read_start(args.start)
     labels, problems = import_labels(args.labels, args.videos, args.out, options)

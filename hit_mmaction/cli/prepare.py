@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from hit_mmaction.datasets.importing.start import default_perception
+    from hit_mmaction.labels.starting_model import default_perception
     from hit_mmaction.perception.entity_files import FILE_NAMES
     from hit_mmaction.perception.preparation import prepare
 

@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     import hit_mmaction.plugin  # noqa: F401
-    from hit_mmaction.inspection.report import write_report
+    from hit_mmaction.inspection.report_page import write_report
     from hit_mmaction.inspection.report_pictures import Person
     from hit_mmaction.inspection.run_folder import read_run
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from hit_mmaction.datasets.box_fit import BoxFit, fitted
+from hit_mmaction.datasets.box_style import BoxFit, fitted
 from hit_mmaction.structures.boxes import distinct_boxes, match_boxes, pairwise_iou
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.structures.keypoints import NUM_JOINTS

@@ -10,8 +10,8 @@ import numpy as np
 from mmaction.datasets import AVADataset
 from mmengine.logging import print_log
 
-from hit_mmaction.datasets.box_fit import fit_boxes
-from hit_mmaction.datasets.entity_fit import entity_misfit
+from hit_mmaction.datasets.box_style import fit_boxes
+from hit_mmaction.datasets.entity_mismatch import entity_mismatch
 from hit_mmaction.datasets.holdout import held_out
 from hit_mmaction.datasets.scenes import BoxSource, EntityRules, FrameTruth
 from hit_mmaction.errors import InputError
@@ -212,7 +212,7 @@ class StretchDataset(AVADataset):
     def _check_entities(self, video: str) -> None:
         footage, size = self.footage[video], self.labels.videos[video].size
         frames = footage.keyframes[self._is_labelled(video, footage.numbers)]
-        if misfit := entity_misfit(self.entity_files, video, size, frames, footage.times):
+        if misfit := entity_mismatch(self.entity_files, video, size, frames, footage.times):
             raise InputError(f"{self.root / self.entity_names[0]} {misfit}")
 
     def _gather(self, video: str, start: int, stop: int) -> dict:

@@ -10,7 +10,7 @@ from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 
 from hit_mmaction.datasets.stretch_dataset import StretchDataset
-from hit_mmaction.engine.checkpoint_fit import (
+from hit_mmaction.engine.checkpoint_checks import (
     require_filled,
     require_unseen,
     same_classes,

@@ -6,8 +6,8 @@ from enum import IntEnum
 import numpy as np
 import pandas as pd
 
+from hit_mmaction.evaluation.matching import NO_TRUTH, Matches, Outcome, average_precision, ranking
 from hit_mmaction.evaluation.overlaps import box_overlaps
-from hit_mmaction.evaluation.precision import NO_TRUTH, Matches, Outcome, average_precision, ranking
 from hit_mmaction.evaluation.protocols import Protocol
 from hit_mmaction.evaluation.selection import Selection
 from hit_mmaction.structures.actions import ActionBoxes

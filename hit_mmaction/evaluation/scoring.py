@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hit_mmaction.errors import InputError
-from hit_mmaction.evaluation.overlaps import Tubes, box_overlaps, gather_tubes, tube_overlaps
-from hit_mmaction.evaluation.precision import (
+from hit_mmaction.evaluation.matching import (
     NO_TRUTH,
     Matches,
     Outcome,
@@ -16,6 +15,7 @@ from hit_mmaction.evaluation.precision import (
     match,
     ranking,
 )
+from hit_mmaction.evaluation.overlaps import Tubes, box_overlaps, gather_tubes, tube_overlaps
 from hit_mmaction.evaluation.protocols import Protocol, TubeRules, get_protocol
 from hit_mmaction.evaluation.selection import Selection
 from hit_mmaction.structures.actions import NO_TRACK, ActionBoxes, Labels

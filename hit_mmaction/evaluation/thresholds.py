@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hit_mmaction.evaluation.precision import Outcome, ranking
+from hit_mmaction.evaluation.matching import Outcome, ranking
 from hit_mmaction.evaluation.scoring import FRAME_MAP, Evaluation
 from hit_mmaction.structures.actions import ActionBoxes, Labels
 

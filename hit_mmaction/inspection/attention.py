@@ -12,9 +12,9 @@ import torch
 from hit_mmaction.datasets.stretch_dataset import StretchDataset
 from hit_mmaction.errors import InputError
 from hit_mmaction.models.batching import Group
+from hit_mmaction.models.features.pooled import PooledScene
 from hit_mmaction.models.interaction.unit import InteractionUnit
 from hit_mmaction.models.memory import Entry
-from hit_mmaction.models.pooled import PooledScene
 from hit_mmaction.structures.keypoints import hand_boxes
 from hit_mmaction.structures.scene import Scene
 

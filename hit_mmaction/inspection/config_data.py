@@ -9,24 +9,24 @@ import numpy as np
 from mmengine.registry import DATASETS
 
 import hit_mmaction.plugin  # noqa: F401
-from hit_mmaction.apis.config_reading import run_config
 from hit_mmaction.datasets.ava_dataset import AVAStretchDataset
-from hit_mmaction.datasets.formats.label_rows import quoted
-from hit_mmaction.datasets.formats.places import Problem
-from hit_mmaction.datasets.importing.checks import check_classes, check_labels, check_sides
 from hit_mmaction.datasets.stretch_dataset import Footage, StretchDataset
 from hit_mmaction.datasets.transforms import PackStretch
 from hit_mmaction.datasets.tube_dataset import TubeDataset
 from hit_mmaction.engine.data import with_shared_settings
 from hit_mmaction.errors import InputError
+from hit_mmaction.inference.config_reading import run_config
 from hit_mmaction.inspection.labelled_data import (
     LabelledData,
     open_benchmark,
     open_imported,
     placed,
 )
+from hit_mmaction.labels.checks import check_classes, check_labels, check_sides
+from hit_mmaction.labels.readers.label_rows import quoted
 from hit_mmaction.perception.entity_files import EntityFiles
 from hit_mmaction.structures.entities import FrameEntities
+from hit_mmaction.structures.problems import Problem
 
 
 @dataclass(kw_only=True)

@@ -6,17 +6,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hit_mmaction.datasets.box_fit import fit_boxes
-from hit_mmaction.datasets.entity_fit import entity_misfit
-from hit_mmaction.datasets.formats.label_rows import quoted
-from hit_mmaction.datasets.formats.places import Place, Problem, Severity
+from hit_mmaction.datasets.box_style import fit_boxes
+from hit_mmaction.datasets.entity_mismatch import entity_mismatch
 from hit_mmaction.datasets.scenes import FrameTruth
 from hit_mmaction.errors import InputError
 from hit_mmaction.inspection.labelled_data import LabelledData
+from hit_mmaction.labels.readers.label_rows import quoted
 from hit_mmaction.perception.entity_files import EntityFiles
 from hit_mmaction.structures.boxes import pairwise_iou
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.structures.grouping import first_rows, frame_keys
+from hit_mmaction.structures.problems import Place, Problem, Severity
 from hit_mmaction.structures.scene import Scene
 
 _FRAMES_A_CLASS = 200
@@ -62,7 +62,7 @@ def check_entities(data: LabelledData) -> tuple[EntityFiles | None, list[Problem
         labelled = data.labels.videos[video]
         numbers = labelled.labelled_frames
         frames = data.frames(video, np.arange(labelled.num_frames) if numbers is None else numbers)
-        if misfit := entity_misfit(files, video, labelled.size, frames, data.times(video)):
+        if misfit := entity_mismatch(files, video, labelled.size, frames, data.times(video)):
             problems.append(Problem(place, f"it {misfit}"))
     newer = [video for video, path in data.paths.items() if path.stat().st_mtime > made]
     # Files from elsewhere were copied here, so their times say nothing.

@@ -7,14 +7,14 @@ import numpy as np
 
 from hit_mmaction.datasets.benchmark_folder import benchmark_video, label_pickles
 from hit_mmaction.datasets.formats.dataset_file import FILE_NAME, open_dataset
-from hit_mmaction.datasets.formats.places import Place, Problem, Severity
 from hit_mmaction.datasets.formats.tube_pickle import read_tube_pickle
-from hit_mmaction.datasets.importing.checks import check_dataset, check_labels, check_split
 from hit_mmaction.datasets.scenes import EntityRules
 from hit_mmaction.errors import InputError
+from hit_mmaction.labels.checks import check_dataset, check_labels, check_split
 from hit_mmaction.perception.entity_files import FILE_NAMES, EntityFiles
 from hit_mmaction.structures.actions import LabelledVideo, Labels
 from hit_mmaction.structures.entities import FrameEntities
+from hit_mmaction.structures.problems import Place, Problem, Severity
 from hit_mmaction.video.folder import DEFAULT_FPS
 from hit_mmaction.video.random_access import probe
 

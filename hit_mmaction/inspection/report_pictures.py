@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hit_mmaction.apis.loading import load_model
 from hit_mmaction.datasets.stretch_dataset import StretchDataset
 from hit_mmaction.errors import InputError
 from hit_mmaction.evaluation.error_analysis import ErrorAnalysis, Kind
-from hit_mmaction.evaluation.precision import NO_TRUTH
+from hit_mmaction.evaluation.matching import NO_TRUTH
+from hit_mmaction.inference.loading import load_model
 from hit_mmaction.inspection.attention import FrameAttention, attend
 from hit_mmaction.structures.boxes import box_iou
 from hit_mmaction.video.random_access import probe, read_frames

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import hit_mmaction.plugin  # noqa: F401
-from hit_mmaction.apis.config_reading import parse_settings
 from hit_mmaction.datasets.formats.dataset_file import FILE_NAME
 from hit_mmaction.engine.checkpoint_hook import FINAL_NAME
 from hit_mmaction.engine.data import SHARED_SETTINGS
 from hit_mmaction.errors import InputError
 from hit_mmaction.evaluation.metric import RESULTS_NAME
+from hit_mmaction.inference.config_reading import parse_settings
 
 _SETTINGS = (*SHARED_SETTINGS, "test_dataloader", "test_evaluator", "load_from")
 

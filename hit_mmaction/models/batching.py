@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hit_mmaction.models.features.pooled import PooledScene
 from hit_mmaction.models.interaction.unit import Keys
 from hit_mmaction.models.memory import Entry, MemoryBank
-from hit_mmaction.models.pooled import PooledScene
 
 # Added to the steps of each group in a batch, so that none can reach another's memory.
 _STEPS_APART = 1 << 32

@@ -17,10 +17,10 @@ from torch import Tensor
 
 from hit_mmaction.files import cache_folder
 from hit_mmaction.models.backbones.weights import load_backbone
-from hit_mmaction.models.close_ups import CloseUps
-from hit_mmaction.models.feature_cache import FeatureCache
+from hit_mmaction.models.features.close_ups import CloseUps
+from hit_mmaction.models.features.feature_cache import FeatureCache
+from hit_mmaction.models.features.regions import Pass, Regions
 from hit_mmaction.models.preprocessor import ClipPreprocessor
-from hit_mmaction.models.regions import Pass, Regions
 from hit_mmaction.models.roi_head import PooledClip, as_pathways, scenes_of
 from hit_mmaction.runtime.accelerate import Network, accelerate, channels_last
 from hit_mmaction.runtime.precision import fast_dtype

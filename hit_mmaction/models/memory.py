@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hit_mmaction.models.pooled import PooledScene
+from hit_mmaction.models.features.pooled import PooledScene
 
 _MAX_VALUES = 2**31  # 4 GiB of training's entries. AVA's take about half of that.
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hit_mmaction.models.pooled import PooledScene
+from hit_mmaction.models.features.pooled import PooledScene
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,14 +15,14 @@ from hit_mmaction.errors import InputError
 from hit_mmaction.models.batching import Group, HeadInputs, batch_groups, steps_in_reach
 from hit_mmaction.models.classifier import ActionClassifier
 from hit_mmaction.models.feature_input import FeatureInput
+from hit_mmaction.models.features.pooled import PooledScene
+from hit_mmaction.models.features.regions import Pass, Regions
+from hit_mmaction.models.features.roi_pooling import pool_rois
 from hit_mmaction.models.interaction.stream import UNITS
 from hit_mmaction.models.interaction.transformer import STREAMS, InteractionTransformer
 from hit_mmaction.models.memory import Entry, MemoryBank, scene_entries
 from hit_mmaction.models.movement import CHANNELS as MOVEMENT_CHANNELS
 from hit_mmaction.models.person_sampler import PersonSampler
-from hit_mmaction.models.pooled import PooledScene
-from hit_mmaction.models.regions import Pass, Regions
-from hit_mmaction.models.roi_pooling import pool_rois
 from hit_mmaction.structures.scene import Scene
 
 # Resuming would bring the old rate back.

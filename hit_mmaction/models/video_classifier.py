@@ -5,8 +5,8 @@ from collections import deque
 import numpy as np
 
 from hit_mmaction.models.batching import Group, steps_in_reach
+from hit_mmaction.models.features.pooled import PooledScene
 from hit_mmaction.models.memory import MemoryBank
-from hit_mmaction.models.pooled import PooledScene
 from hit_mmaction.models.roi_head import HITRoIHead
 from hit_mmaction.structures.scene import Scene
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from mmcv import rescale_size, rgb2bgr
 
-from hit_mmaction.perception.openmmlab import load_model
+from hit_mmaction.perception.openmmlab import load_network
 from hit_mmaction.perception.settings import ModelFiles
 from hit_mmaction.video.frames import Frame, Size
 
@@ -14,7 +14,7 @@ class MMDetDetector:
     """A detector by its published name, or from a config and weights."""
 
     def __init__(self, name: str, files: ModelFiles, device: str) -> None:
-        self._model = load_model(
+        self._model = load_network(
             "mmdet", name, files.detector_config, files.detector_weights, device
         )
         # Importable only once loading has repaired MMCV.

@@ -5,7 +5,7 @@ import torch
 from mmcv import rgb2bgr
 
 from hit_mmaction.errors import InputError
-from hit_mmaction.perception.openmmlab import load_model
+from hit_mmaction.perception.openmmlab import load_network
 from hit_mmaction.perception.settings import ModelFiles
 from hit_mmaction.structures.keypoints import NUM_JOINTS
 from hit_mmaction.upstream.mmpose import make_mmpose_importable
@@ -19,7 +19,7 @@ class MMPoseEstimator:
 
     def __init__(self, name: str, files: ModelFiles, device: str) -> None:
         make_mmpose_importable()
-        self._model = load_model("mmpose", name, files.pose_config, files.pose_weights, device)
+        self._model = load_network("mmpose", name, files.pose_config, files.pose_weights, device)
         network = self._model.network
         # A second pass over the mirror image would double the time.
         network.test_cfg = {**network.test_cfg, "flip_test": False}

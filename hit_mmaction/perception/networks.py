@@ -9,8 +9,8 @@ import torch
 from mmengine.device import get_device
 
 from hit_mmaction.errors import InputError
+from hit_mmaction.perception.finders import check_crowd
 from hit_mmaction.perception.settings import LOCAL_PREFIX, NO_POSE, ModelFiles, PerceptionSettings
-from hit_mmaction.perception.sources import check_crowd
 from hit_mmaction.structures.boxes import distinct_boxes
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.video.frames import Frame, Size

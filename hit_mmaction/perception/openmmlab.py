@@ -48,7 +48,7 @@ def find_published(scope: str, name: str) -> tuple[Path, str]:
     raise InputError(f"{scope} has no model named {name!r}. Try {_OPTIONS[scope]} {close}.")
 
 
-def load_model(
+def load_network(
     scope: str, name: str, config_file: Path | None, weights: Path | str | None, device: str
 ) -> LoadedModel:
     """Load a model of the library ``scope``. Only ``config_file`` and installed configs are run."""

@@ -17,9 +17,9 @@ from hit_mmaction.errors import InputError
 from hit_mmaction.files import atomic_path, digest, exclusive, fingerprint
 from hit_mmaction.perception.coco_writer import OBJECT, PERSON, file_start, starts_with, write_coco
 from hit_mmaction.perception.entity_files import FILE_NAMES
+from hit_mmaction.perception.finders import Perception
+from hit_mmaction.perception.following import perceive
 from hit_mmaction.perception.settings import ModelFiles, PerceptionSettings
-from hit_mmaction.perception.sources import Perception
-from hit_mmaction.perception.stream import perceive
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.structures.keypoints import NUM_JOINTS
 from hit_mmaction.video.frames import Frame
@@ -31,7 +31,7 @@ _PART_VERSION = 1
 
 
 @dataclass
-class Outcome:
+class Prepared:
     """How many videos were done now and earlier, and a sentence on each one that has a problem."""
 
     done: int = 0
@@ -48,7 +48,7 @@ def prepare(
     keyframes_only: bool = False,
     force: bool = False,
     device: str | None = None,
-) -> Outcome:
+) -> Prepared:
     """Write ``folder``'s entity files. Bad videos are left out; damaged ones end at the damage.
 
     Args:
@@ -73,7 +73,7 @@ def prepare(
             for name, path in videos.items()
         }
         pending = [name for name in videos if not parts[name].exists()]
-        outcome = Outcome(reused=len(videos) - len(pending))
+        outcome = Prepared(reused=len(videos) - len(pending))
         if pending:
             from hit_mmaction.perception.networks import NetworkPerception
 
@@ -113,7 +113,7 @@ def _run_videos(
     parts: Mapping[str, Path],
     perception: Perception,
     keyframes_only: bool,
-    outcome: Outcome,
+    outcome: Prepared,
 ) -> None:
     layout = "{l_bar}{bar}| {n:.1f}/{total} videos [{elapsed}, {remaining} left]"
     with tqdm(total=len(videos), bar_format=layout, smoothing=0, mininterval=1) as progress:

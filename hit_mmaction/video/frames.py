@@ -81,12 +81,15 @@ class Frame:
     Attributes:
         index: Counted from 0.
         time: Seconds from the first frame.
+        after_gap: Whether time that was not recorded, or was lost, comes just before it. No track
+            or event goes on across that.
     """
 
     index: int
     time: float
     _picture: av.VideoFrame = field(repr=False)
     _converter: Converter = field(repr=False)
+    after_gap: bool = False
 
     def rgb(self, size: Size | None = None) -> np.ndarray:
         """A new upright ``[height, width, 3]`` uint8 array, at the video's size by default."""

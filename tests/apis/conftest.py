@@ -6,10 +6,10 @@ import torch
 from mmengine import Config
 
 import hit_mmaction.plugin  # noqa: F401
-from hit_mmaction.apis.stored_config import build_model
-from hit_mmaction.datasets.demo import generator
 from hit_mmaction.datasets.scenes import EntityRules
+from hit_mmaction.demo import generator
 from hit_mmaction.files import shipped_configs
+from hit_mmaction.inference.stored_config import build_model
 from hit_mmaction.structures.model_card import META_KEY, ModelCard
 
 

@@ -7,19 +7,19 @@ import pytest
 from mmengine.dataset import pseudo_collate
 
 from hit_mmaction import HITInferencer
-from hit_mmaction.apis import detection as detection_module
-from hit_mmaction.apis.frame_results import frame_results
-from hit_mmaction.apis.loading import load_model
-from hit_mmaction.apis.stretches import Seen, StretchCutter
-from hit_mmaction.datasets.demo.generator import CLASSES
 from hit_mmaction.datasets.imported_dataset import ImportedDataset
 from hit_mmaction.datasets.transforms import PackStretch
+from hit_mmaction.demo.generator import CLASSES
 from hit_mmaction.engine.data import WholeVideos
 from hit_mmaction.engine.video_loops import VideoPredictor
 from hit_mmaction.errors import InputError
+from hit_mmaction.inference import detection as detection_module
+from hit_mmaction.inference.frame_results import frame_results
+from hit_mmaction.inference.loading import load_model
+from hit_mmaction.inference.stretches import Seen, StretchCutter
 from hit_mmaction.perception.entity_files import EntityFiles
-from hit_mmaction.perception.sources import StoredPerception
-from hit_mmaction.perception.stream import perceive
+from hit_mmaction.perception.finders import StoredPerception
+from hit_mmaction.perception.following import perceive
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.video.reader import VideoReader
 

@@ -8,14 +8,14 @@ from mmengine import Config
 from mmengine.structures import InstanceData
 
 from hit_mmaction import HITInferencer
-from hit_mmaction.apis import loading
-from hit_mmaction.apis.ava_actions import AVA_ACTIONS
-from hit_mmaction.apis.config_reading import parse_settings
-from hit_mmaction.apis.loading import load_model
-from hit_mmaction.apis.stored_config import build_model
 from hit_mmaction.datasets.formats.ava import read_label_map
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import shipped_configs
+from hit_mmaction.inference import loading
+from hit_mmaction.inference.ava_actions import AVA_ACTIONS
+from hit_mmaction.inference.config_reading import parse_settings
+from hit_mmaction.inference.loading import load_model
+from hit_mmaction.inference.stored_config import build_model
 from hit_mmaction.perception.openmmlab import find_published
 from hit_mmaction.video.random_access import read_frames
 

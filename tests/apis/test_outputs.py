@@ -17,8 +17,8 @@ from hit_mmaction.cli.main import main
 from hit_mmaction.datasets.formats.dataset_file import read_dataset
 from hit_mmaction.datasets.formats.events_file import read_events
 from hit_mmaction.datasets.formats.results_csv import read_results
-from hit_mmaction.datasets.importing.importer import import_labels
-from hit_mmaction.datasets.importing.options import ImportOptions
+from hit_mmaction.labels.importer import import_labels
+from hit_mmaction.labels.options import ImportOptions
 from hit_mmaction.structures.actions import MIN_SCORE
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.video.random_access import probe
@@ -195,7 +195,7 @@ def test_a_full_disk_leaves_the_earlier_outputs(inferencer, video, tmp_path, mon
 def test_a_kill_leaves_nothing_under_a_final_name(inferencer, video, tmp_path):
     script = """
 import os, pathlib, sys
-from hit_mmaction.apis.output_folder import OutputFolder, locked
+from hit_mmaction.outputs.output_folder import OutputFolder, locked
 out = pathlib.Path(sys.argv[1])
 with locked(out), OutputFolder(out, "test_000", "source").staging() as stage:
     (stage / "cvat.xml").write_text("half")

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hit_mmaction.apis.stretches import StretchCutter
+from hit_mmaction.inference.stretches import StretchCutter
 from hit_mmaction.video.sampling import Sampling
 
 SAMPLINGS = st.builds(

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from hit_mmaction.datasets.demo.generator import CUES
 from hit_mmaction.datasets.formats.dataset_file import read_dataset
 from hit_mmaction.datasets.formats.results_csv import read_results
+from hit_mmaction.demo.generator import CUES
 from hit_mmaction.evaluation.scoring import FRAME_MAP, frame_map
 
 WITHOUT = {

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import hit_mmaction.plugin  # noqa: F401
-from hit_mmaction.datasets.demo.generator import FPS, NUM_FRAMES, SIZE
 from hit_mmaction.datasets.formats.dataset_file import read_dataset
 from hit_mmaction.datasets.formats.tube_pickle import write_tube_pickle
+from hit_mmaction.demo.generator import FPS, NUM_FRAMES, SIZE
 from hit_mmaction.video.random_access import read_frames
 
 VIDEOS = dict(

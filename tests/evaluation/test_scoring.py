@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.evaluation import overlaps
-from hit_mmaction.evaluation.precision import Outcome, average_precision
+from hit_mmaction.evaluation.matching import Outcome, average_precision
 from hit_mmaction.evaluation.protocols import PROTOCOLS
 from hit_mmaction.evaluation.scoring import FRAME_MAP, evaluate, frame_map, video_map
 from hit_mmaction.structures.actions import NO_TRACK, ActionBoxes, LabelledVideo, Labels

@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from hit_mmaction.datasets.demo.generator import generate
 from hit_mmaction.datasets.formats.dataset_file import open_dataset, write_dataset
+from hit_mmaction.demo.generator import generate
 
 
 @pytest.fixture(scope="session")

@@ -7,12 +7,12 @@ import pytest
 from mmengine import Config
 from mmengine.runner import Runner
 
-from hit_mmaction.apis.loading import load_model
 from hit_mmaction.cli.main import main
 from hit_mmaction.datasets.formats.results_csv import read_results
 from hit_mmaction.files import shipped_configs
+from hit_mmaction.inference.loading import load_model
 from hit_mmaction.inspection.attention import attend
-from hit_mmaction.inspection.report import score
+from hit_mmaction.inspection.report_page import score
 from hit_mmaction.inspection.run_folder import read_curves, read_run
 
 

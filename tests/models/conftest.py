@@ -4,7 +4,7 @@ import torch
 
 import hit_mmaction.plugin  # noqa: F401
 from hit_mmaction.datasets.scenes import EntityRules, FrameTruth
-from hit_mmaction.models.regions import Regions
+from hit_mmaction.models.features.regions import Regions
 from hit_mmaction.models.roi_head import HITRoIHead
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.structures.view import View

@@ -9,8 +9,8 @@ import torch
 import torch.nn.functional as F
 
 from hit_mmaction.models.batching import Group, batch_groups
+from hit_mmaction.models.features.regions import Regions
 from hit_mmaction.models.memory import MemoryBank
-from hit_mmaction.models.regions import Regions
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 

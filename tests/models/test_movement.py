@@ -6,8 +6,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hit_mmaction.models.features.regions import Regions
 from hit_mmaction.models.movement import BOX_CHANNELS, CHANNELS, MovementTrail, describe_movement
-from hit_mmaction.models.regions import Regions
 from hit_mmaction.structures.entities import FrameEntities
 
 

@@ -13,13 +13,13 @@ from torchvision.ops import roi_align, sigmoid_focal_loss
 from hit_mmaction import AFM, PoseEncoder
 from hit_mmaction.models.batching import Group, batch_groups
 from hit_mmaction.models.classifier import ActionClassifier
-from hit_mmaction.models.close_ups import CloseUps
 from hit_mmaction.models.detector import _cropped
 from hit_mmaction.models.feature_input import FeatureInput
+from hit_mmaction.models.features.close_ups import CloseUps
+from hit_mmaction.models.features.regions import Regions
+from hit_mmaction.models.features.roi_pooling import pool_rois
 from hit_mmaction.models.memory import Entry, MemoryBank, scene_entries
 from hit_mmaction.models.person_sampler import PersonSampler
-from hit_mmaction.models.regions import Regions
-from hit_mmaction.models.roi_pooling import pool_rois
 
 
 @given(st.integers(0, 1000), st.integers(2, 24), st.integers(2, 24))

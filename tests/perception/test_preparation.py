@@ -12,8 +12,8 @@ from hit_mmaction.datasets.formats.dataset_file import write_dataset
 from hit_mmaction.datasets.formats.tube_pickle import read_tube_pickle
 from hit_mmaction.perception import networks, preparation
 from hit_mmaction.perception.entity_files import EntityFiles
+from hit_mmaction.perception.following import perceive
 from hit_mmaction.perception.settings import PerceptionSettings
-from hit_mmaction.perception.stream import perceive
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.video.reader import VideoReader
 

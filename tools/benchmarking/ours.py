@@ -10,12 +10,12 @@ from mmengine import Config
 from mmengine.optim import build_optim_wrapper
 
 from hit_mmaction import HITInferencer
-from hit_mmaction.apis.loading import ActionModel
 from hit_mmaction.apis.outputs import detect_to_folder
 from hit_mmaction.datasets.scenes import EntityRules
 from hit_mmaction.engine.data import WholeVideos
 from hit_mmaction.engine.video_loops import VideoPredictor
 from hit_mmaction.files import shipped_configs
+from hit_mmaction.inference.loading import ActionModel
 from hit_mmaction.perception.settings import PerceptionSettings
 from hit_mmaction.video.sampling import Sampling
 

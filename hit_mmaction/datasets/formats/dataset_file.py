@@ -14,10 +14,10 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, PositiveInt
 
-from hit_mmaction.datasets.formats.places import RowPlaces, first_complaint
 from hit_mmaction.errors import InputError, newer_format
 from hit_mmaction.files import atomic_path
 from hit_mmaction.structures.actions import ActionBoxes, LabelledVideo, Labels
+from hit_mmaction.structures.problems import RowPlaces, first_complaint
 from hit_mmaction.video.folder import is_frame_name
 
 FILE_NAME = "labels.json"

@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from hit_mmaction.datasets.formats.places import first_complaint
 from hit_mmaction.errors import InputError, newer_format
 from hit_mmaction.files import atomic_path
+from hit_mmaction.structures.problems import first_complaint
 from hit_mmaction.structures.results import Event
 
 VERSION = 1

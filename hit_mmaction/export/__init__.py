@@ -1,0 +1,1 @@
+"""Writing a model as graphs, and checking them against torch."""

@@ -1,0 +1,1 @@
+"""Loading a model, and the way from a video to results and events."""

@@ -1,0 +1,144 @@
+"""One run of a model over one video."""
+
+import threading
+import time
+import warnings
+import weakref
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from hit_mmaction.errors import InputError
+from hit_mmaction.inference.frame_results import frame_results
+from hit_mmaction.inference.loading import ActionModel
+from hit_mmaction.inference.stretches import StretchCutter
+from hit_mmaction.perception.finders import Perception
+from hit_mmaction.perception.following import perceive
+from hit_mmaction.structures.results import Event, FrameResult
+from hit_mmaction.tubes.events import EventFinder
+from hit_mmaction.video.frames import Frame
+from hit_mmaction.video.live import ReadAhead
+from hit_mmaction.video.reader import VideoReader
+from hit_mmaction.video.sources import Source
+
+_READ_AHEAD = 4  # frames
+_LIVE_BACKLOG = 15  # frames that wait out a backbone pass before the oldest is dropped
+
+
+class DamagedVideo(UserWarning):
+    """A video was cut off or corrupt, so its results end early."""
+
+
+class Detection:
+    """Iterate over it once for each frame's ``FrameResult``. ``HITInferencer`` makes it.
+
+    Attributes:
+        reader: The video, with its ``size``, ``num_frames`` and, in the end, any ``damage``.
+        fps: Its mean frame rate.
+        live: Whether it runs in live mode.
+        delay: In live mode, the most seconds by which a result trails its frame, before computing.
+        lag: In live mode, the seconds by which the latest result did trail it.
+        events: Those that are over so far; all of them once the iteration has ended.
+        on_progress: Called with the number of frames taken up so far. Their results come later.
+        dropped: How many frames were left out to keep up.
+        stopped: Whether ``stop`` ended it early.
+    """
+
+    def __init__(
+        self,
+        video: Source,
+        model: ActionModel,
+        perception: Perception,
+        thresholds: Mapping[str, float],
+        *,
+        min_duration: float,
+        live: bool | None,
+        folder_fps: float,
+        pictures: bool,
+    ) -> None:
+        self.reader = reader = VideoReader(video, folder_fps)
+        self.fps = reader.fps or folder_fps
+        self.live = reader.is_live if live is None else live
+        self._video, self._model, self._perception = video, model, perception
+        self._cutter = StretchCutter(model.sampling, reader.size, live=self.live)
+        self._finder = EventFinder(thresholds, 1 / self.fps, min_duration)
+        self.delay = self._cutter.delay if self.live else None
+        self.lag = 0.0
+        self.events: list[Event] = []
+        self.on_progress: Callable[[int], None] = lambda _: None
+        self.dropped = 0
+        self.stopped = False
+        self._stop = threading.Event()
+        # A file's pictures are decoded again, since their results may come many seconds later.
+        self._passes_once = reader.is_live or Path(str(video)).is_fifo()
+        self._keeps_pictures = pictures and self._passes_once
+        self._kept: deque[Frame] = deque()
+        self._second_reader: VideoReader | None = None
+        # Weakly, so that a loop that is left early frees the camera at once.
+        self._iterations: weakref.WeakSet[Generator] = weakref.WeakSet()
+
+    def __enter__(self) -> "Detection":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for results in self._iterations:
+            results.close()
+        for reader in filter(None, (self.reader, self._second_reader)):
+            reader.close()
+
+    def __iter__(self) -> Iterator[FrameResult]:
+        self._iterations.add(results := self._results())
+        return results
+
+    def _results(self) -> Generator[FrameResult, None, None]:
+        self._start = time.monotonic()
+        depth = _LIVE_BACKLOG if self.live else _READ_AHEAD
+        with self.reader, ReadAhead(self._read(), depth, drop=self.live) as ahead:
+            perceived = perceive(self._counted(ahead), self._perception, live=self.live)
+            stretches = self._cutter.cut(perceived)
+            for result in frame_results(stretches, self._model, self._cutter.view, live=self.live):
+                self.events += self._finder.add(result)
+                self.dropped, self.lag = ahead.dropped, time.monotonic() - self._start - result.time
+                yield result
+        self.events += self._finder.finish()
+        self.events.sort(key=lambda event: (event.start, event.track))
+        if self.reader.damage:
+            warnings.warn(self.reader.damage, DamagedVideo, stacklevel=2)
+
+    def stop(self) -> None:
+        """Read no further, from any thread. The frames read so far still get their results."""
+        self._stop.set()
+
+    def picture(self, result: FrameResult) -> np.ndarray:
+        """A result's ``[height, width, 3]`` RGB frame. Ask for results in order, each once."""
+        if self._passes_once:
+            if not self._kept:
+                raise ValueError("A live source's pictures are kept only with pictures=True.")
+            frames: Iterable[Frame] = iter(self._kept.popleft, None)
+        else:
+            frames = self._second_reader = self._second_reader or VideoReader(self._video)
+        for frame in frames:
+            if frame.index == result.frame:
+                return frame.rgb()
+        raise InputError(f"{self.reader.name} changed while it was being read. Run it again.")
+
+    def _read(self) -> Iterator[Frame]:
+        for frame in self.reader:
+            if self.reader.is_live:  # It began before we did, and its first frames come at once.
+                self._start = min(self._start, time.monotonic() - frame.time)
+            elif self.live:  # A file plays at its own speed.
+                self._stop.wait(self._start + frame.time - time.monotonic())
+            if frame.index and self._stop.is_set():
+                self.stopped = True
+                return
+            self._cutter.keep(frame)
+            yield frame
+
+    def _counted(self, frames: Iterable[Frame]) -> Iterator[Frame]:
+        for frame in frames:
+            self.on_progress(frame.index + 1)
+            if self._keeps_pictures:
+                self._kept.append(frame)
+            yield frame

@@ -1,0 +1,199 @@
+"""Load a model for detection: one of ours, an exported one, or one of MMAction2's."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from mmengine.device import get_device
+
+import hit_mmaction.plugin  # noqa: F401
+from hit_mmaction.datasets.formats.ava import read_label_map
+from hit_mmaction.datasets.scenes import EntityRules
+from hit_mmaction.errors import InputError
+from hit_mmaction.files import fingerprint
+from hit_mmaction.inference.ava_actions import AVA_ACTIONS
+from hit_mmaction.inference.config_reading import parse_settings, run_config
+from hit_mmaction.inference.scorers import HITScorer, Scorer, StockScorer
+from hit_mmaction.inference.stored_config import build_model
+from hit_mmaction.models.detector import HITDetector
+from hit_mmaction.models.roi_head import HITRoIHead
+from hit_mmaction.perception.openmmlab import find_published
+from hit_mmaction.perception.settings import NO_POSE, PerceptionSettings
+from hit_mmaction.runtime.accelerate import fold_norms
+from hit_mmaction.runtime.checkpoint_file import FILE_SUFFIXES, read_checkpoint
+from hit_mmaction.structures.model_card import ModelCard
+from hit_mmaction.video.sampling import Sampling
+
+
+@dataclass(frozen=True)
+class ActionModel:
+    """A network in evaluation mode, and how it looks at video.
+
+    Attributes:
+        network: An MMAction2 detector.
+        classes: Action names, in the order of its scores. An empty one is never reported.
+        thresholds: For the actions that have one of their own.
+        sampling: Which frames it sees.
+        rules: Which persons and objects it sees.
+        perception: What it was trained with, or else the default.
+        identity: Plain values that differ whenever its files do.
+    """
+
+    network: Any
+    classes: tuple[str, ...]
+    thresholds: dict[str, float]
+    sampling: Sampling
+    rules: EntityRules
+    perception: PerceptionSettings
+    identity: object = None
+
+    def scorer(self, *, past_only: bool = False) -> Scorer:
+        """A scorer for one video."""
+        if isinstance(self.network.roi_head, HITRoIHead):
+            return HITScorer(self.network, past_only=past_only)
+        return StockScorer(self.network)
+
+
+def load_model(
+    source: str | Path,
+    *,
+    config: str | Path | None = None,
+    label_map: str | Path | None = None,
+    device: str | None = None,
+) -> ActionModel:
+    """Load a model, running no code from its checkpoint.
+
+    Args:
+        source: A checkpoint's path or URL, the folder that ``hit export`` wrote, or the name of
+            an AVA detector in MMAction2's model index.
+        config: For a checkpoint of MMAction2's that holds no config: its file, or its name there.
+        label_map: For one whose classes are not AVA's 80: their ``.pbtxt`` file.
+        device: By default the best there is.
+    """
+    name, path = str(source), Path(source).expanduser()
+    if path.is_dir():
+        from hit_mmaction.models.exported import load_exported
+
+        if config or label_map or device not in (None, "cpu"):
+            raise InputError(
+                f"{name} is an export, which describes itself and runs on the CPU. "
+                "Leave out --config, --label-map and --device."
+            )
+        model = _described(*load_exported(path), name)
+    else:
+        model = _from_checkpoint(name, config, label_map)
+        _move(model.network, device or get_device())
+    files = [Path(file) for file in (path, config, label_map) if file]
+    return replace(model, identity=[fingerprint(file) or str(file) for file in files])
+
+
+def _from_checkpoint(
+    source: str, config: str | Path | None, label_map: str | Path | None
+) -> ActionModel:
+    if _is_published(source):
+        # A model that cannot run is refused before its weights are fetched.
+        model = _stock(_read_config(config or source), label_map, source)
+        url = find_published("mmaction", source)[1]
+        checkpoint = read_checkpoint(url, f"Use `--model FILE --config {source}`.")
+    elif card := ModelCard.of(checkpoint := read_checkpoint(source), source):
+        if config or label_map:
+            raise InputError(f"{source} describes itself. Leave out --config and --label-map.")
+        model = _described(build_model(card.model, source), card, source)
+    elif config:
+        model = _stock(_read_config(config), label_map, str(config))
+    else:
+        model = _stock(_stored_config(checkpoint, source), label_map, source)
+    _fill(model.network, checkpoint, source)
+    model.network.eval()
+    if not isinstance(model.network, HITDetector):  # That folds a copy by itself.
+        fold_norms(model.network)
+    return model
+
+
+def _is_published(name: str) -> bool:
+    return not ("/" in name or name.endswith((*FILE_SUFFIXES, ".py")) or Path(name).exists())
+
+
+def _described(network: Any, card: ModelCard, source: str) -> ActionModel:
+    try:
+        sampling, rules = Sampling(**card.sampling), EntityRules(**card.entities)
+        fits = len(card.classes) == network.roi_head.num_classes
+    except (TypeError, AttributeError):
+        fits = False
+    if not fits:
+        raise InputError(f"{source} has a model card that does not fit it. Use another copy.")
+    perception = PerceptionSettings.from_dict(card.perception or {})
+    return ActionModel(network, tuple(card.classes), card.thresholds, sampling, rules, perception)
+
+
+def _read_config(config: str | Path) -> Mapping[str, Any]:
+    """The user's own config, or an installed one. Unlike a stored one, it is run."""
+    file = find_published("mmaction", str(config))[0] if _is_published(str(config)) else config
+    return run_config(file)
+
+
+def _stored_config(checkpoint: Mapping[str, Any], source: str) -> Mapping[str, Any]:
+    if not isinstance(text := checkpoint.get("meta", {}).get("cfg"), str):
+        raise InputError(f"{source} does not say what model it is. Give its config with --config.")
+    return parse_settings(text, ("model", "test_dataloader"), source)
+
+
+def _stock(config: Mapping[str, Any], label_map: str | Path | None, source: str) -> ActionModel:
+    """A detector in MMAction2's AVA layout: a keyframe each second, with a clip of its own."""
+    try:
+        settings, dataset = config["model"], config["test_dataloader"]["dataset"]
+        # HIT's `WithEntities` wraps the stock steps.
+        wrapper = dataset["pipeline"][0]
+        steps = {step["type"]: step for step in wrapper.get("transforms", dataset["pipeline"])}
+        clip, fps = steps["SampleAVAFrames"], dataset.get("fps", 30)
+        sampling = Sampling(
+            fps=fps,
+            step=round(fps),
+            stretch=1,
+            clip_len=clip["clip_len"],
+            frame_interval=clip.get("frame_interval", 2),
+            short_side=min(side for side in steps["Resize"]["scale"] if side > 0),
+        )
+        rules = EntityRules(**wrapper.get("entities") or {})
+    except (LookupError, TypeError, AttributeError):
+        raise InputError(
+            f"{source} is no spatio-temporal detector: it does not test with SampleAVAFrames and "
+            "Resize. Give a model of HIT's, or one from MMAction2's configs/detection."
+        ) from None
+    network = build_model(settings, source)
+    if isinstance(head := network.roi_head, HITRoIHead):
+        count, perception = head.num_classes, PerceptionSettings()
+    else:
+        count = head.bbox_head.num_classes - head.bbox_head.background_class
+        perception = PerceptionSettings(pose=NO_POSE)
+    if label_map:
+        names = read_label_map(label_map)
+        labels = dataset.get("custom_classes") or range(1, count + 1)
+        classes = tuple(names.get(label, "") for label in labels)
+    else:
+        classes = AVA_ACTIONS
+    if len(classes) != count:
+        raise InputError(
+            f"{source} has {count} classes, so they are not AVA's. Name them with --label-map."
+        )
+    return ActionModel(network, classes, {}, sampling, rules, perception)
+
+
+def _fill(network: Any, checkpoint: Mapping[str, Any], source: str) -> None:
+    state = checkpoint.get("state_dict", checkpoint)
+    try:
+        network.load_state_dict({name.removeprefix("module."): state[name] for name in state})
+    except RuntimeError as error:
+        cause = str(error).splitlines()[1].strip()[:160]
+        raise InputError(
+            f"The weights in {source} do not fit its config ({cause} ...). "
+            "Use another copy, or the config that they were trained with."
+        ) from None
+
+
+def _move(network: Any, device: str) -> None:
+    try:
+        network.to(device)
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(f"The device {device} cannot be used ({error}). Try cpu.") from None

@@ -1,0 +1,175 @@
+"""Find what would waste a training run. ``hit import`` and ``hit check`` show the same findings."""
+
+import filecmp
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from hit_mmaction.datasets.formats.dataset_file import StoredDataset
+from hit_mmaction.errors import InputError
+from hit_mmaction.labels.readers.label_rows import quoted
+from hit_mmaction.labels.split import actions_by_video
+from hit_mmaction.structures.actions import ActionBoxes, Labels
+from hit_mmaction.structures.entities import MAX_PERSONS
+from hit_mmaction.structures.grouping import frame_keys
+from hit_mmaction.structures.problems import Place, Problem, RowPlaces, Severity
+from hit_mmaction.video.random_access import probe
+
+_ROUNDING_PIXELS = 1.0
+
+
+def check_dataset(stored: StoredDataset) -> list[Problem]:
+    """Every problem of a stored data set and its videos."""
+    labels, paths = stored.labels, stored.video_paths
+    problems = [
+        Problem(Place(str(paths[name])), "it has changed. Run `hit import` again.")
+        for name in stored.changed_videos()
+    ]
+    for path in paths.values():
+        try:
+            probe(path)
+        except (InputError, OSError) as error:
+            cause = str(error).replace(str(path), "it", 1)
+            problems.append(Problem(Place(str(path)), cause))
+    return problems + check_labels(labels, stored.places) + check_split(labels, paths)
+
+
+def check_labels(labels: Labels, places: RowPlaces | None = None) -> list[Problem]:
+    """Problems of boxes (in pixels) and class names. A video has one finding of each kind."""
+    return [*_check_boxes(labels, places), *_check_action_names(labels.boxes, places)]
+
+
+def check_split(labels: Labels, video_paths: Mapping[str, Path]) -> list[Problem]:
+    """Videos on two sides, and classes that a side lacks."""
+    return [*check_sides(labels.subsets, video_paths), *check_classes(labels)]
+
+
+def check_classes(labels: Labels) -> list[Problem]:
+    """Classes that the subsets "train" or "test" lack. One with no name is not scored."""
+    problems = []
+    shown, names = actions_by_video(labels.boxes), labels.boxes.action_names
+    for subset, purpose in (("train", "learnt"), ("test", "scored")):
+        found = {action for name in labels.subsets.get(subset, ()) for action in shown[name]}
+        absent = [name for action, name in enumerate(names) if name and action not in found]
+        if absent and subset in labels.subsets:
+            message = (
+                f"no {subset} video shows {quoted(absent, 20)}, which cannot be {purpose}. "
+                "Label each action in two videos at least, and put it on both sides."
+            )
+            fatal = subset == "train" and not found
+            problems.append(Problem(None, message, Severity.ERROR if fatal else Severity.WARNING))
+    return problems
+
+
+def describe_problems(problems: Iterable[Problem]) -> str:
+    """One line each, errors last. A note that several files share is given once."""
+    problems = sorted(dict.fromkeys(problems), key=lambda problem: problem.severity)
+    notes = Counter(problem.message for problem in problems if problem.severity is Severity.NOTE)
+    lines = (
+        str(problem._replace(place=Place(f"{notes[problem.message]} files")))
+        if notes[problem.message] > 1
+        else str(problem)
+        for problem in problems
+    )
+    return "\n".join(dict.fromkeys(lines))
+
+
+def clip_boxes(labels: Labels) -> np.ndarray:
+    """``[N, 4]`` each box's part that is inside its frame."""
+    sizes = np.array([video.size * 2 for video in labels.videos.values()], np.float32)
+    return labels.boxes.xyxy.clip(0, sizes.reshape(-1, 4)[labels.boxes.video])
+
+
+def and_more(count: int) -> str:
+    """The end of a message that stands for ``count`` rows of one video."""
+    return f" The same goes for {count - 1:,} more of its rows." if count > 1 else ""
+
+
+def _check_boxes(labels: Labels, places: RowPlaces | None) -> Iterator[Problem]:
+    boxes, inside = labels.boxes, clip_boxes(labels)
+    lengths = np.array([video.num_frames for video in labels.videos.values()], int)
+    inside_out = ~(boxes.xyxy[:, 2:] > boxes.xyxy[:, :2]).all(1)
+    areas, seen = ((xyxy[:, 2:] - xyxy[:, :2]).prod(1) for xyxy in (boxes.xyxy, inside))
+    outside = ~inside_out & (seen < areas / 4)
+    over_edge = (abs(boxes.xyxy - inside) > _ROUNDING_PIXELS).any(1) & ~inside_out & ~outside
+    findings = (
+        (
+            (boxes.frame < 0) | (boxes.frame >= lengths[boxes.video]),
+            "is outside the video's {length} frames.",
+            Severity.ERROR,
+        ),
+        (
+            inside_out,
+            "is inside out or has no area. Give left, top, right, bottom.",
+            Severity.ERROR,
+        ),
+        (
+            outside,
+            "is mostly or wholly outside the {size} frame. Was it drawn at another size?",
+            Severity.ERROR,
+        ),
+        (over_edge, "crosses the edge of the {size} frame, and is cut there.", Severity.WARNING),
+        (
+            _in_crowd(boxes),
+            f"is one of more than {MAX_PERSONS} persons there, which is the limit.",
+            Severity.ERROR,
+        ),
+    )
+    for found, text, severity in findings:
+        rows = np.flatnonzero(found)
+        _, firsts, counts = np.unique(boxes.video[rows], return_index=True, return_counts=True)
+        for row, count in zip(rows[firsts].tolist(), counts.tolist(), strict=True):
+            name = boxes.video_names[boxes.video[row]]
+            video = labels.videos[name]
+            corners = ", ".join(f"{value:g}" for value in boxes.xyxy[row])
+            what = text.format(length=video.num_frames, size="{}x{}".format(*video.size))
+            message = f"the box ({corners}) in frame {boxes.frame[row]} of {name} {what}"
+            yield Problem(places[row] if places else None, message + and_more(count), severity)
+
+
+def _in_crowd(boxes: ActionBoxes) -> np.ndarray:
+    """``[N]`` mask of rows in frames with too many persons. Rows with one box are one person."""
+    _, frame, counts = np.unique(frame_keys(boxes), return_inverse=True, return_counts=True)
+    suspect = counts[frame] > MAX_PERSONS
+    persons = np.unique(np.column_stack([frame[suspect], boxes.xyxy[suspect]]), axis=0)
+    return np.bincount(persons[:, 0].astype(int), minlength=len(counts))[frame] > MAX_PERSONS
+
+
+def _check_action_names(boxes: ActionBoxes, places: RowPlaces | None) -> Iterator[Problem]:
+    first_rows = dict(zip(*np.unique(boxes.action, return_index=True), strict=True))
+    spellings: dict[str, str] = {}
+    for action, name in enumerate(boxes.action_names):
+        words = unicodedata.normalize("NFKC", name).casefold().strip("\0.").split()
+        other = spellings.setdefault(" ".join(words), name)
+        if other != name:
+            place = places[int(first_rows[action])] if places and action in first_rows else None
+            message = (
+                f"{name!r} and {other!r} differ only in case or in small marks. Spell them alike."
+            )
+            yield Problem(place, message)
+
+
+def check_sides(
+    subsets: Mapping[str, tuple[str, ...]], video_paths: Mapping[str, Path]
+) -> Iterator[Problem]:
+    """Videos, or copies of them, that are in two subsets."""
+    sides: dict[str, str] = {}
+    by_size: dict[int, list[str]] = defaultdict(list)
+    for subset, names in subsets.items():
+        for name in names:
+            if sides.setdefault(name, subset) != subset:
+                yield Problem(None, f"{name} is in both {sides[name]} and {subset}. Keep one.")
+            elif (path := video_paths.get(name)) and path.is_file():
+                alike = by_size[path.stat().st_size]
+                for other in alike:
+                    if sides[other] != subset and filecmp.cmp(path, video_paths[other], False):
+                        message = (
+                            f"{name} ({subset}) is a copy of {other} ({sides[other]}), so scores "
+                            "will be too high. Keep one, or use --test-videos."
+                        )
+                        yield Problem(None, message, Severity.WARNING)
+                        break
+                alike.append(name)

@@ -1,0 +1,134 @@
+"""What every reader of a labelling tool's file gives: rows that no video has been asked about."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+from hit_mmaction.errors import InputError
+from hit_mmaction.structures.problems import Place, Problem, Severity
+
+MAX_ROWS = 5_000_000  # in a file; AVA's training set has under a million
+MAX_NUMBER = 1e9  # above any frame, second or pixel, and within what is stored
+
+Box = tuple[float, float, float, float]
+
+
+class Row(NamedTuple):
+    """One action of one person, a person with no action, or (with no box) an empty frame."""
+
+    spot: int | str  # line or entry
+    moment: float  # on its group's clock
+    xyxy: Box | None = None
+    action: str | None = None
+    track: str | None = None
+
+
+class MomentUnit(Enum):
+    """What a row's moment counts."""
+
+    FRAMES = auto()  # from 0
+    SECONDS = auto()  # the nearest frame is meant
+    PLAYER_SECONDS = auto()  # the frame that a player shows then is meant
+    AVA_SECONDS = auto()  # seconds, perhaps of the film that the video was cut from
+
+
+@dataclass
+class VideoRows:
+    """What one file says about one video.
+
+    Attributes:
+        place: Where the file names the video.
+        names: What the video may be called, the likeliest first.
+        clock: The unit of each row's moment.
+        unnamed: The file does not name its video, so ``names`` are guesses.
+        in_fractions: Boxes are fractions of the frame, not pixels.
+        size: The width and height on which boxes were drawn, if the file says.
+        frames: The frames that were given out for labelling, if the file says.
+        open_coverage: It is open whether frames with no row were looked at. Otherwise they were
+            if they are among ``frames``.
+        hint: What to try if a moment is past the end.
+    """
+
+    place: Place
+    names: tuple[str, ...]
+    clock: MomentUnit
+    rows: list[Row] = field(default_factory=list)
+    unnamed: bool = False
+    in_fractions: bool = False
+    size: tuple[float, float] | None = None
+    frames: range | None = None
+    open_coverage: bool = False
+    hint: str = ""
+
+
+@dataclass
+class LabelFile:
+    """One file's rows, the actions that it declares (in order), and what reading it found."""
+
+    name: str
+    videos: list[VideoRows] = field(default_factory=list)
+    actions: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+    def report(
+        self, message: str, severity: Severity = Severity.ERROR, spot: int | str = 0
+    ) -> None:
+        self.problems.append(Problem(Place(self.name, spot), message, severity))
+
+
+def bounded(value: float) -> float:
+    """The value, if it could be a frame, a time or a coordinate. Otherwise ``ValueError``."""
+    if math.isnan(value) or abs(value) > MAX_NUMBER:
+        raise ValueError(f"{value} is not a usable number")
+    return value
+
+
+def check_limit(place: Place, amount: int, limit: int, unit: str) -> None:
+    """Refuse a label file that is past a limit."""
+    if amount > limit:
+        raise InputError(f"{place}: the limit is {limit:,} {unit}. Export it in smaller parts.")
+
+
+_ACTION_ATTRIBUTES = {"action", "actions", "activity", "behavior", "behaviour"}
+_NO_ACTION = {"", "none", "no action", "no_action", "__undefined__"}
+
+
+def action_or_none(value: str) -> str | None:
+    """An attribute's or a cell's value as an action, unless it is a way to say "nothing"."""
+    return None if value.strip().casefold() in _NO_ACTION else value.strip()
+
+
+def choose_attributes(
+    kinds: Mapping[str, str], wanted: Collection[str], place: Place, *, guess: bool = True
+) -> list[str]:
+    """Tell which of a box's attributes hold its actions.
+
+    Args:
+        kinds: By name: ``"checkbox"``, ``"choice"`` (one of a list), or anything else.
+        wanted: What ``--actions-from`` gave: names, ``"checkboxes"`` or ``"label"``.
+        place: For the error, where the answer is not obvious.
+        guess: Whether the box is known to be a person, so that its checkboxes or its only list
+            can be taken for actions whatever they are called.
+    """
+    checkboxes = [name for name, kind in kinds.items() if kind == "checkbox"]
+    choices = [name for name, kind in kinds.items() if kind == "choice"]
+    if wanted:
+        ticked = checkboxes if "checkboxes" in wanted else []
+        return [name for name in kinds if name in wanted or name in ticked]
+    named = [name for name in kinds if name.casefold() in _ACTION_ATTRIBUTES]
+    if named and not set(named) & set(checkboxes):
+        return named
+    if not (checkboxes or choices) or (guess and (checkboxes or len(choices) == 1)):
+        return checkboxes or choices
+    raise InputError(
+        f"{place}: it is not clear whether the actions are in {quoted(checkboxes + choices)}. "
+        "Give --actions-from with attribute names, `checkboxes`, or `label` for CVAT's labels."
+    )
+
+
+def quoted(names: Collection[str], most: int = 6) -> str:
+    """A few names, for a message."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(map(repr, list(names)[:most])) + more

@@ -1,0 +1,163 @@
+"""Read a VIA 3 project: boxes on a video's frames, or on images named ``<video>_<frame>.jpg``."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from hit_mmaction.errors import InputError
+from hit_mmaction.labels.readers.label_rows import (
+    MAX_NUMBER,
+    LabelFile,
+    MomentUnit,
+    Row,
+    VideoRows,
+    action_or_none,
+    check_limit,
+    choose_attributes,
+    quoted,
+)
+from hit_mmaction.structures.problems import Place, Severity, first_complaint
+
+MAX_JSON_BYTES = 2**27
+_RECTANGLE = 2
+_KINDS = {2: "checkbox", 3: "choice", 4: "choice"}
+_FRAME_IMAGE = re.compile(r"(.+?)(?:[_/-]|/img_)(\d{1,9})\.(?:jpe?g|png|bmp|webp)", re.I)
+
+_Number = Annotated[float, Field(ge=-MAX_NUMBER, le=MAX_NUMBER)]
+
+
+class _Part(BaseModel, coerce_numbers_to_str=True):
+    """VIA writes its ids now as strings and now as numbers."""
+
+
+class _Attribute(_Part):
+    aname: str
+    type: int
+    options: dict[str, str] = {}
+
+
+class _File(_Part):
+    fname: str = Field(max_length=4096)
+
+
+class _View(_Part):
+    fid_list: list[str] = Field(min_length=1)
+
+
+class _Entry(_Part):
+    vid: str
+    z: list[_Number] = []
+    xy: list[_Number] = []
+    av: dict[str, str | None] = {}
+
+    @property
+    def is_box(self) -> bool:
+        return len(self.xy) == 5 and self.xy[0] == _RECTANGLE and len(self.z) < 2
+
+
+class _Project(_Part):
+    metadata: dict[str, _Entry]
+    attribute: dict[str, _Attribute]
+    file: dict[str, _File]
+    view: dict[str, _View]
+
+
+def read_via(path: Path, actions_from: Collection[str] = (), first_frame: int = 0) -> LabelFile:
+    """Read a saved project.
+
+    Args:
+        path: The JSON file.
+        actions_from: Names of the attributes that hold actions. By default it is inferred.
+        first_frame: The number in the name of an image of a video's first frame.
+    """
+    check_limit(Place(str(path)), path.stat().st_size, MAX_JSON_BYTES, "bytes of JSON")
+    try:
+        project = _Project.model_validate_json(path.read_text("utf-8-sig"))
+    except ValueError as error:
+        cause = first_complaint(error)
+        raise InputError(f"{path} is not a VIA 3 project ({cause}). Save it from VIA 3.") from error
+    file = LabelFile(str(path))
+    attributes = _action_attributes(project, actions_from, file)
+    videos: dict[tuple[str, MomentUnit], VideoRows] = {}
+    others, labelled = [], set()
+    for key, entry in project.metadata.items():
+        if not entry.is_box and (entry.xy or entry.z):
+            others.append(key)
+            continue
+        try:
+            name = project.file[project.view[entry.vid].fid_list[0]].fname
+            actions = _actions(entry, attributes)
+        except KeyError as error:
+            file.report(f"it refers to {error}, which the project does not define.", spot=key)
+            continue
+        if entry.z:
+            video, clock, moment = name, MomentUnit.PLAYER_SECONDS, entry.z[0]
+        elif image := _FRAME_IMAGE.fullmatch(name):
+            video, clock, moment = image[1], MomentUnit.FRAMES, int(image[2]) - first_frame
+        else:
+            if entry.is_box:
+                file.report(f"name {name!r} <video>_<frame>.jpg, so that it has a time.", spot=key)
+            continue
+        labelled.add(name)
+        if (video, clock) not in videos:
+            videos[video, clock] = VideoRows(Place(file.name, key), (video,), clock)
+        rows = videos[video, clock].rows
+        if entry.is_box:
+            _, x, y, width, height = entry.xy
+            xyxy = (x, y, x + width, y + height)
+            rows += [Row(key, moment, xyxy, action) for action in actions or [None]]
+        else:
+            rows.append(Row(key, moment))
+    file.videos = list(videos.values())
+    _report_reading(file, others, {item.fname for item in project.file.values()} - labelled)
+    if any(video.clock is MomentUnit.FRAMES for video in file.videos):
+        file.report(
+            f"an image's number is read as a frame of its video, counted from {first_frame} "
+            "(--first-frame) at the video's own rate.",
+            Severity.NOTE,
+        )
+    return file
+
+
+def _report_reading(file: LabelFile, others: list[str], unlabelled: set[str]) -> None:
+    if others:
+        message = f"{len(others)} entries are time spans or shapes other than boxes"
+        file.report(f"{message}, and are left out.", Severity.WARNING, others[0])
+    if unlabelled:
+        message = f"nothing is labelled in {quoted(sorted(unlabelled), 3)}, which are not used."
+        file.report(message, Severity.NOTE)
+
+
+def _action_attributes(
+    project: _Project, actions_from: Collection[str], file: LabelFile
+) -> dict[str, _Attribute]:
+    used = {key for entry in project.metadata.values() if entry.is_box for key in entry.av}
+    on_boxes = {key: attribute for key, attribute in project.attribute.items() if key in used}
+    kinds = {item.aname: _KINDS.get(item.type, "text") for item in on_boxes.values()}
+    chosen = choose_attributes(kinds, actions_from, Place(file.name))
+    if kinds and not chosen:
+        raise InputError(
+            f"{file.name}: its boxes have the attributes {quoted(kinds)}. "
+            "Say with --actions-from which of them hold the actions."
+        )
+    if chosen:
+        file.report(f"actions are read from the attributes {quoted(chosen)}.", Severity.NOTE)
+    if unused := set(kinds) - set(chosen):
+        file.report(f"the attributes {quoted(sorted(unused))} are not used.", Severity.NOTE)
+    attributes = {key: item for key, item in on_boxes.items() if item.aname in chosen}
+    options = (option for item in attributes.values() for option in item.options.values())
+    file.actions = list(filter(None, map(action_or_none, options)))
+    return attributes
+
+
+def _actions(entry: _Entry, attributes: dict[str, _Attribute]) -> list[str | None]:
+    names = []
+    for key, value in entry.av.items():
+        if value and key in attributes and attributes[key].type in _KINDS:
+            names += [attributes[key].options[part.strip()] for part in value.split(",") if part]
+        elif value and key in attributes:
+            names.append(value)
+    return list(filter(None, map(action_or_none, names)))

@@ -1,0 +1,61 @@
+"""Tell which video a label file means. Tools record a bare name, or a path on another computer."""
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+from hit_mmaction.errors import InputError
+from hit_mmaction.labels.readers.label_rows import quoted
+from hit_mmaction.video.finding import VIDEO_SUFFIXES, list_videos
+
+
+class VideoFolder:
+    """The videos under a folder.
+
+    Attributes:
+        paths: By name, which is the path inside the folder with no suffix, unless two videos
+            differ only in theirs.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        listed = map(Path, list_videos([folder.absolute()]))
+        found = {
+            path.relative_to(folder.absolute()).as_posix(): path
+            for path in listed
+            if path != folder.absolute()
+        }
+        if not found:
+            raise InputError(f"There are no videos in {folder}. Give their folder with --videos.")
+        uses = Counter(map(_parts, found))
+        self.paths: dict[str, Path] = {}
+        self._by_stem: dict[str, list[str]] = defaultdict(list)
+        for file, path in found.items():
+            name = "/".join(_parts(file)) if uses[_parts(file)] == 1 else file
+            self.paths[name] = path
+            self._by_stem[_parts(file)[-1]].append(name)
+
+    def find(self, names: Sequence[str]) -> str:
+        """Our name for the first of ``names`` that is here."""
+        for name in names:
+            parts = _parts(name)
+            # One path must be the end of the other. The longest agreement wins.
+            fits = {
+                ours: (min(len(parts), len(other)), parts == other, name.endswith(ours))
+                for ours in self._by_stem.get(parts[-1], ())
+                if (other := _parts(ours))[-len(parts) :] == parts[-len(other) :]
+            }
+            best = [ours for ours, fit in fits.items() if fit == max(fits.values())]
+            if len(best) > 1:
+                raise InputError(f"{name!r} could be {quoted(best)}. Give them different names.")
+            if best:
+                return best[0]
+        raise InputError(f"there is no video named {quoted(names)} in {self.folder}.")
+
+
+def _parts(name: str) -> tuple[str, ...]:
+    """Folders and stem. Either slash divides. Accents, which macOS keeps apart, are composed."""
+    path = PurePosixPath(unicodedata.normalize("NFC", name).replace("\\", "/"))
+    stem = path.stem if path.suffix.lower() in VIDEO_SUFFIXES else path.name
+    return (*path.parts[:-1], stem)

@@ -1,0 +1,1 @@
+"""The files that `hit detect` writes for each video."""

@@ -1,0 +1,202 @@
+import io
+import json
+import zipfile
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hit_mmaction.datasets.formats.cvat_export import cvat_label_spec, write_cvat
+from hit_mmaction.errors import InputError
+from hit_mmaction.labels.readers import cvat_xml
+from hit_mmaction.labels.readers.cvat import read_cvat
+from hit_mmaction.structures.actions import NO_TRACK, ActionBoxes
+
+BOX = (1, 2, 30, 40)
+
+
+def box(frame, outside=0, x=1, **attributes):
+    inner = "".join(f'<attribute name="{k}">{v}</attribute>' for k, v in attributes.items())
+    corners = f'xtl="{x}" ytl="2" xbr="30" ybr="40"'
+    return f'<box frame="{frame}" outside="{outside}" {corners}>{inner}</box>'
+
+
+def track(label, *boxes, id=0, task=0):
+    return f'<track id="{id}" label="{label}" task_id="{task}">{"".join(boxes)}</track>\n'
+
+
+def labels(name, **kinds):
+    inner = "".join(
+        f"<attribute><name>{key}</name><input_type>{kind}</input_type></attribute>"
+        for key, kind in kinds.items()
+    )
+    return f"<labels><label><name>{name}</name><attributes>{inner}</attributes></label></labels>"
+
+
+def export(*tracks, task="<size>50</size>", meta=None):
+    meta = meta or f"<task>{task}</task><source>yard.avi</source>"
+    return f"<annotations><meta>{meta}</meta>\n{''.join(tracks)}</annotations>"
+
+
+def zipped(text):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("../annotations.xml", text)
+    return content.getvalue()
+
+
+WAVE = track("wave", box(3), box(4), box(5, outside=1))
+
+
+@pytest.mark.parametrize("files", [{"a.xml": export(WAVE)}, {"a.zip": zipped(export(WAVE))}])
+def test_labels_as_actions_cover_every_frame(run_import, files):
+    result = run_import(files)
+    assert result.rows == [("yard", 3, 0, "wave", *BOX), ("yard", 4, 0, "wave", *BOX)]
+    assert result.covered == {"yard": "all"}
+    assert result.stored.places[0].spot == 2
+
+
+def test_a_select_holds_the_action_and_objects_are_left_out(run_import):
+    person = track("person", box(0, pose="sit"), box(1, pose="__undefined__"))
+    task = "<size>50</size>" + labels("person", pose="select")
+    result = run_import({"a.xml": export(person, track("ball", box(0), id=1), task=task)})
+    assert [row[3] for row in result.rows] == ["sit", None]
+    assert "'ball' are taken for objects" in result.said
+
+
+def test_checkboxes_give_several_actions(run_import):
+    person = track("person", box(0, sit="true", talk="true"), box(1, sit="false", talk="false"))
+    task = "<size>50</size>" + labels("person", sit="checkbox", talk="checkbox")
+    rows = run_import({"a.xml": export(person, task=task)}).rows
+    assert [(row[1], row[3]) for row in rows] == [(0, "sit"), (0, "talk"), (1, None)]
+
+
+def test_two_selects_need_an_answer(run_import):
+    task = "<size>50</size>" + labels("person", pose="select", age="radio")
+    files = {"a.xml": export(track("person", box(0, pose="sit", age="old")), task=task)}
+    with pytest.raises(InputError, match="--actions-from"):
+        run_import(files)
+    assert run_import(files, actions_from=["pose"]).rows[0][3] == "sit"
+
+
+def test_a_job_covers_its_range_by_its_step_and_gaps_are_filled(run_import):
+    job = (
+        "<job><size>4</size><start_frame>10</start_frame><frame_filter>step=5</frame_filter></job>"
+    )
+    result = run_import({"hall.xml": export(track("wave", box(10), box(20, x=5)), meta=job)})
+    assert result.covered == {"inside/hall": [10, 15, 20, 25]}
+    assert [(row[1], row[4]) for row in result.rows] == [(10, 1), (15, 3), (20, 5)]
+
+
+def test_lone_shapes_leave_other_frames_unlabelled(run_import):
+    shapes = [track("wave", box(n), box(n + 1, outside=1), id=n) for n in (0, 20, 40)]
+    assert run_import({"a.xml": export(*shapes)}).covered == {"yard": [0, 20, 40]}
+
+
+def test_a_project_offsets_frames_within_each_subset(run_import):
+    tasks = (
+        "<task><id>1</id><name>yard</name><size>10</size><subset>a</subset>"
+        "<start_frame>4</start_frame><frame_filter>step=2</frame_filter></task>"
+        "<task><id>2</id><name>hall.mp4</name><size>50</size><subset>a</subset></task>"
+        "<task><id>3</id><name>uneven</name><size>6</size><subset>b</subset></task>"
+    )
+    tracks = [track("wave", box(frame), task=n) for n, frame in ((1, 6), (2, 24 + 7), (3, 5))]
+    rows = run_import({"a.xml": export(*tracks, meta=f"<project><tasks>{tasks}</tasks></project>")})
+    assert [row[:2] for row in rows.rows] == [("inside/hall", 7), ("uneven", 5), ("yard", 6)]
+
+
+def test_boxes_drawn_on_a_larger_copy_are_scaled(run_import):
+    task = "<size>50</size><original_size><width>128</width><height>96</height></original_size>"
+    assert run_import({"a.xml": export(WAVE, task=task)}).rows[0][4:] == (0.5, 1, 15, 20)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('<!DOCTYPE a [<!ENTITY e "wave">]>' + export(track("&e;", box(0))), "DOCTYPE"),
+        (export('<image id="0"/>'), "CVAT for images"),
+        (export(WAVE)[:-20], "line 2"),
+        (export(track("wave", box(0, x="nan"))), "not a usable number"),
+        (export(track("wave", box(60))), "frame 60 is not one of its task's"),
+        (export(track("a", box(0), box(10**8)), task="<size>999999999</size>"), "limit"),
+        (export("<a>" * 100), "nested"),
+        (export(track("person", box(0))), "no box has an action"),
+    ],
+)
+def test_bad_exports_are_refused(run_import, text, message):
+    with pytest.raises(InputError, match=message):
+        run_import({"a.xml": text})
+
+
+def test_a_zip_is_measured_before_it_is_inflated(run_import, monkeypatch):
+    monkeypatch.setattr(cvat_xml, "MAX_XML_BYTES", 1000)
+    with pytest.raises(InputError, match="limit is 1,000 bytes"):
+        run_import({"a.zip": zipped(export(" " * 2000))})
+
+
+def action_boxes(names, rows):
+    """From rows of frame, track, action and the box's left side."""
+    frame, tracks, action, left = np.array(rows, int).reshape(-1, 4).T
+    xyxy = np.tile(np.float32(BOX), (len(rows), 1))
+    xyxy[:, 0] = left / 4
+    return ActionBoxes(
+        ("yard",), tuple(names), frame * 0, frame, tracks, xyxy, action, frame * 0 + 1
+    )
+
+
+@given(
+    names=st.lists(
+        st.text('ab <&>"\n=坐', min_size=1).map(str.strip).filter(bool)
+        | st.sampled_from(["action", "none", "person"]),
+        min_size=3,
+        max_size=3,
+        unique_by=lambda name: "".join(name.split()),
+    ),
+    cells=st.sets(
+        st.tuples(st.integers(0, 49), st.sampled_from([2, 7]), st.integers(0, 2)), min_size=1
+    ),
+)
+def test_an_export_comes_back_as_the_same_tubes(run_import, tmp_path_factory, names, cells):
+    path = tmp_path_factory.mktemp("export") / "a.xml"
+    boxes = action_boxes(names, [(frame, n, action, frame + n) for frame, n, action in cells])
+    write_cvat(path, boxes, source="yard.mp4", num_frames=50, size=(64, 48))
+    rows = run_import({"a.xml": path.read_bytes()}).rows
+    expected = [("yard", f, n, names[a], (f + n) / 4, *BOX[1:]) for f, n, a in cells]
+    assert sorted(rows) == sorted(expected)
+
+
+def test_an_export_follows_the_rules_of_cvats_importer(tmp_path):
+    rows = [(0, 1, 0, 4), (0, 1, 1, 8), (2, 1, 0, 4), (1, NO_TRACK, -1, 4)]
+    names = ["a\0b", "sit"]
+    write_cvat(
+        tmp_path / "a.xml", action_boxes(names, rows), source="y", num_frames=3, size=(64, 48)
+    )
+    tracks = ElementTree.parse(tmp_path / "a.xml").findall("track")
+    assert [[b.get("frame") + "*" * int(b.get("outside")) for b in t] for t in tracks] == [
+        ["0", "1*", "2"],
+        ["0", "1*"],
+        ["1", "2*"],
+    ]
+    assert all(b.get("keyframe") == "1" for t in tracks for b in t)
+    (label,) = json.loads(cvat_label_spec(names))
+    assert {t.get("label") for t in tracks} == {label["name"]}
+
+
+def test_a_real_export(shared):
+    path = shared / "data/labels/cvat_video.xml"
+    (video,) = read_cvat(path).videos
+    drawn = {
+        (
+            t.get("id"),
+            int(b.get("frame")),
+            tuple(float(b.get(k)) for k in ("xtl", "ytl", "xbr", "ybr")),
+        )
+        for t in ElementTree.parse(path).iter("track")
+        for b in t
+        if b.get("outside") == "0"
+    }
+    assert drawn <= {(row.track, row.moment, row.xyxy) for row in video.rows}
+    assert (video.frames, video.size) == (range(10575), (1920, 1080))
+    assert video.names[0] == "F18006_2_202009140900.avi"
