@@ -102,7 +102,7 @@ class HITCheckpointHook(Hook):
             thresholds=next((m.thresholds for m in metrics if hasattr(m, "thresholds")), {}),
             trained_on=[*video_digests(dataset).values()],
         )
-        checkpoint["meta"][META_KEY] = card.model_dump()
+        checkpoint["meta"][META_KEY] = card.to_dict()
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         source = runner._load_from or "The last checkpoint"

@@ -1,6 +1,7 @@
 """Writing a detector as ONNX graphs and a card."""
 
 import copy
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -82,9 +83,9 @@ def export(
         VideoReader(video).close()
     sampling = Sampling(**card.sampling)
     own = dict(export_version=exported.VERSION, remembers=detector.roi_head.remembers)
-    stored = exported.ExportCard(**card.model_dump(), **own, int8=bool(int8))
+    stored = exported.ExportCard(**card.to_dict(), **own, int8=bool(int8))
     with _atomic_folder(out) as folder:
-        (folder / exported.CARD).write_text(stored.model_dump_json(indent=2), "utf-8")
+        (folder / exported.CARD).write_text(json.dumps(stored.to_dict(), indent=2), "utf-8")
         _write_backbone(detector, sampling, folder / exported.BACKBONE)
         _write_head(detector.roi_head, folder / exported.HEAD)
         if int8:

@@ -17,7 +17,7 @@ def read_start(source: str) -> Start:
     if card is None or "state_dict" not in checkpoint or "roi_head" not in card.model:
         raise InputError(f"{source} is not a trained HIT model. Give a run's model.pth.")
     try:
-        card = ModelCard(**ast.literal_eval(repr(card.model_dump())))
+        card = ModelCard(**ast.literal_eval(repr(card.to_dict())))
         card.model = checked_settings(card.model, "model")
     except (SyntaxError, ValueError) as error:
         raise InputError(

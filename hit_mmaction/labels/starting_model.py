@@ -30,7 +30,7 @@ def keep_start(folder: Path, start: Start | None) -> None:
     import torch
 
     with atomic_path(folder / WEIGHTS_FILE) as partial:
-        meta = {META_KEY: start.card.model_dump()}
+        meta = {META_KEY: start.card.to_dict()}
         torch.save({"meta": meta, "state_dict": start.weights}, partial)
     if start.card.perception:
         with atomic_path(folder / _PERCEPTION_FILE) as partial:

@@ -1,11 +1,11 @@
 """The folder that ``hit export`` writes, and a detector that runs it."""
 
-from collections.abc import Mapping
+import json
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import torch
-from pydantic import TypeAdapter
 from torch import Tensor, nn
 
 from hit_mmaction.errors import InputError, newer_format
@@ -29,7 +29,7 @@ _HEAD_OPTIONS = (
 )
 
 
-class ExportCard(ModelCard):
+class ExportCard(ModelCard, kw_only=True):
     """A model card, with what the graphs do not say of themselves.
 
     Attributes:
@@ -120,8 +120,8 @@ def load_exported(folder: str | Path, *, fast: bool = True) -> tuple[HITDetector
 
 
 def _read_card(path: Path) -> ExportCard:
-    stored = TypeAdapter(Mapping[str, Any]).validate_json(path.read_text("utf-8-sig"))
+    stored = json.loads(path.read_text("utf-8-sig"))
     if (version := stored["export_version"]) > VERSION:
         raise newer_format(path, version, VERSION)
     ModelCard.of({"meta": {META_KEY: stored}}, str(path))  # It refuses a newer model card.
-    return ExportCard.model_validate(stored)
+    return msgspec.convert(stored, ExportCard)

@@ -1,9 +1,10 @@
 """What a checkpoint says about its model, as plain data, so that it needs no config beside it."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+import msgspec
 
 from hit_mmaction.errors import InputError, newer_format
 
@@ -11,7 +12,7 @@ VERSION = 2  # 2 added options, which a card of version 1 lacks and gets the def
 META_KEY = "hit"
 
 
-class ModelCard(BaseModel):
+class ModelCard(msgspec.Struct, kw_only=True):
     """Kept under ``checkpoint["meta"]["hit"]``.
 
     Attributes:
@@ -34,6 +35,10 @@ class ModelCard(BaseModel):
     thresholds: dict[str, float] = {}
     trained_on: list[str] = []
 
+    def to_dict(self) -> dict[str, Any]:
+        """A copy, as plain data."""
+        return copy.deepcopy(msgspec.structs.asdict(self))
+
     @classmethod
     def of(cls, checkpoint: Mapping[str, Any], source: str) -> "ModelCard | None":
         """A checkpoint's card, or None if it is not one of ours."""
@@ -41,7 +46,7 @@ class ModelCard(BaseModel):
             return None
         try:
             if stored["version"] <= VERSION:
-                return cls.model_validate(stored)
-        except (KeyError, TypeError, ValidationError) as error:
+                return msgspec.convert(stored, cls)
+        except (KeyError, TypeError, msgspec.ValidationError) as error:
             raise InputError(f"{source} has a damaged model card. Use another copy.") from error
         raise newer_format(source, stored["version"], VERSION)

@@ -42,7 +42,7 @@ def make_checkpoint(tmp_path_factory):
             thresholds={generator.CLASSES[0]: 0.25},
         )
         path = tmp_path_factory.mktemp("model") / "model.pth"
-        torch.save(dict(meta={META_KEY: card.model_dump()}, state_dict=network.state_dict()), path)
+        torch.save(dict(meta={META_KEY: card.to_dict()}, state_dict=network.state_dict()), path)
         return path
 
     return make

@@ -72,7 +72,7 @@ def work(tmp_path_factory):
     torch.manual_seed(0)
     state = MODELS.build(CARD.model).state_dict()
     state = {name: 0.3 * torch.randn_like(weights) for name, weights in state.items()}
-    torch.save(dict(state_dict=state, meta={META_KEY: CARD.model_dump()}), work / "model.pth")
+    torch.save(dict(state_dict=state, meta={META_KEY: CARD.to_dict()}), work / "model.pth")
     (work / "frames").mkdir()
     for index, pixels in enumerate(np.random.default_rng(0).integers(256, size=(20, 32, 48, 3))):
         cv2.imwrite(str(work / "frames" / f"{index + 1:05}.png"), pixels.astype(np.uint8))
