@@ -1,8 +1,6 @@
 """Run the inferencer on one video, and write everything that ``hit detect`` gives."""
 
 import os
-import signal
-import threading
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
@@ -24,6 +22,7 @@ from hit_mmaction.inference.detection import Detection
 from hit_mmaction.outputs import output_folder as names
 from hit_mmaction.outputs.cvat_tubes import TubeCollector
 from hit_mmaction.outputs.output_folder import OutputFolder, locked
+from hit_mmaction.outputs.signals import finishing_first
 from hit_mmaction.structures.actions import MIN_SCORE, ActionBoxes
 from hit_mmaction.structures.results import FrameResult
 from hit_mmaction.video.sources import Source, is_camera, is_stream, source_name
@@ -83,7 +82,7 @@ def detect_to_folder(
         folder = OutputFolder(Path(out), name, source)
         if folder.holds(recipe, files):
             return Outputs(folder.path, read_events(folder.path / names.EVENTS), reused=True)
-        with inferencer(video, pictures=draw) as detection, _finishing_on_ctrl_c(detection):
+        with inferencer(video, pictures=draw) as detection, finishing_first(detection.stop):
             tubes = TubeCollector() if cvat else None
             with folder.staging() as stage:
                 with ExitStack() as stack:
@@ -210,27 +209,6 @@ def _write_cvat(
         folder / names.CVAT, boxes, source=file_name, num_frames=num_frames, size=summary.size
     )
     (folder / names.CVAT_LABELS).write_text(cvat_label_spec(actions), encoding="utf-8")
-
-
-@contextmanager
-def _finishing_on_ctrl_c(detection: Detection) -> Iterator[None]:
-    """Put the first Ctrl-C off until the block has finished. A second one is not put off."""
-    is_main = threading.current_thread() is threading.main_thread()
-    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield
-        return
-
-    def finish(*_: object) -> None:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        detection.stop()
-
-    signal.signal(signal.SIGINT, finish)
-    try:
-        yield
-    finally:
-        was_pressed = signal.signal(signal.SIGINT, signal.default_int_handler) is not finish
-    if was_pressed:
-        raise KeyboardInterrupt
 
 
 def _valid_text(text: str) -> str:
