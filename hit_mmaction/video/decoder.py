@@ -59,7 +59,7 @@ class Decoder:
             self.is_live = is_camera(source) or (is_stream(source) and self.duration is None)
             self.cut_off = False
             self.first = self._first_picture()
-            self.converter = Converter(self.first)
+            self.converter = Converter(self.first, float(self.stream.sample_aspect_ratio or 1))
         except BaseException:
             self.close()
             raise

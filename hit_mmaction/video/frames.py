@@ -31,14 +31,20 @@ def check_size(size: Size, name: object) -> None:
         )
 
 
+def display_size(size: Size, pixel_aspect: float) -> Size:
+    """The size with square pixels. One side grows, as in a browser."""
+    return round(size[0] * max(pixel_aspect, 1)), round(size[1] / min(pixel_aspect, 1))
+
+
 class Converter:
     """Turns one video's pictures into upright RGB arrays. Any thread may call it.
 
     Attributes:
-        size: The first picture's, as displayed. Later ones of another size are scaled to it.
+        size: The first picture's, upright. Later ones of another size are scaled to it.
+        pixel_aspect: An upright pixel's width over its height.
     """
 
-    def __init__(self, first: av.VideoFrame) -> None:
+    def __init__(self, first: av.VideoFrame, pixel_aspect: float = 1.0) -> None:
         # `first.side_data` would tie the picture into a cycle, and so keep its memory.
         matrix = SideDataContainer(first).get("DISPLAYMATRIX")  # type: ignore[call-arg]
         # The pixel at (x, y) is shown at (a x + c y, b x + d y).
@@ -49,6 +55,7 @@ class Converter:
         self._scalers: defaultdict[Size, VideoReformatter] = defaultdict(VideoReformatter)
         self._lock = threading.Lock()
         self.size = self._turned((first.width, first.height))
+        self.pixel_aspect = 1 / pixel_aspect if self._transposed else pixel_aspect
 
     def _turned(self, size: Size) -> Size:
         return (size[1], size[0]) if self._transposed else (size[0], size[1])
@@ -79,7 +86,7 @@ class Frame:
     """One frame, which stays usable after its reader has moved on or closed.
 
     Attributes:
-        index: Counted from 0.
+        index: Counted from 0. Frames that were lost keep their numbers.
         time: Seconds from the first frame.
         after_gap: Whether time that was not recorded, or was lost, comes just before it. No track
             or event goes on across that.
@@ -90,6 +97,11 @@ class Frame:
     _picture: av.VideoFrame = field(repr=False)
     _converter: Converter = field(repr=False)
     after_gap: bool = False
+
+    @property
+    def pixel_aspect(self) -> float:
+        """A pixel's width over its height, at the video's size."""
+        return self._converter.pixel_aspect
 
     def rgb(self, size: Size | None = None) -> np.ndarray:
         """A new upright ``[height, width, 3]`` uint8 array, at the video's size by default."""

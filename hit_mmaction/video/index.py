@@ -30,6 +30,8 @@ class VideoIndex:
     """
 
     size: Size
+    pixel_aspect: float
+    fps: float
     times: np.ndarray
     key_frames: np.ndarray
     key_stamps: np.ndarray
@@ -49,7 +51,14 @@ def build_index(path: Path) -> VideoIndex:
     if stamps_restart or decoder.format not in _SEEKABLE_FORMATS:
         keys = []
     key_frames, key_stamps = np.array(keys, np.int64).reshape(-1, 2).T
-    return VideoIndex(size, np.array([time for time, _ in frames]), key_frames, key_stamps)
+    return VideoIndex(
+        size,
+        decoder.converter.pixel_aspect,
+        decoder.fps,
+        np.array([time for time, _ in frames]),
+        key_frames,
+        key_stamps,
+    )
 
 
 def _frames_from_packets(decoder: Decoder) -> list[tuple[float, int | None]]:

@@ -18,7 +18,9 @@ class ReadAhead(Generic[Item]):
         dropped: How many items gave way to newer ones.
     """
 
-    def __init__(self, items: Iterable[Item], depth: int, *, drop: bool) -> None:
+    def __init__(
+        self, items: Iterable[Item], depth: int, *, drop: bool, patience: float = 0.0
+    ) -> None:
         """When ``depth`` items are waiting, ``drop`` the oldest, or else wait for room."""
         if depth < 1:
             raise ValueError(f"depth must be at least 1, not {depth}.")

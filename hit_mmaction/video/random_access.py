@@ -2,10 +2,11 @@
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,11 +18,28 @@ from hit_mmaction.video.frames import Size
 from hit_mmaction.video.index import VideoIndex, build_index
 
 
-class VideoInfo(NamedTuple):
-    """Width and height as displayed, and ``[num_frames]`` seconds from the first frame."""
+@dataclass(frozen=True)
+class VideoInfo:
+    """What ``VideoReader`` would find in a video.
+
+    Attributes:
+        size: Width and height in stored pixels, upright.
+        times: ``[num_frames]`` seconds from the first frame, for lost frames too.
+        pixel_aspect: A pixel's width over its height.
+        fps: The usual frame rate.
+        fps_is_assumed: Whether neither the video nor the caller told the rate.
+        has_clock: Whether frames have times of their own, unlike in a folder or a raw stream.
+    """
 
     size: Size
     times: np.ndarray
+    pixel_aspect: float = 1.0
+    fps: float = DEFAULT_FPS
+    fps_is_assumed: bool = False
+    has_clock: bool = True
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.size, self.times))
 
 
 def read_frames(path: str | Path, indices: Sequence[int], size: Size | None = None) -> np.ndarray:
@@ -47,13 +65,17 @@ def read_frames(path: str | Path, indices: Sequence[int], size: Size | None = No
         raise
 
 
-def probe(path: str | Path, fps: float = DEFAULT_FPS) -> VideoInfo:
-    """A video's size and frame times, as ``VideoReader`` gives them. ``fps`` is for folders."""
+def probe(
+    path: str | Path, fps: float | None = None, *, default_fps: float = DEFAULT_FPS
+) -> VideoInfo:
+    """A video's shape and frame times, as a ``VideoReader`` with these rates gives them."""
     if Path(path).is_dir():
-        folder = FrameFolder(Path(path), fps)
-        return VideoInfo(folder.converter.size, np.arange(len(folder)) / fps)
+        rate = default_fps if fps is None else fps
+        folder = FrameFolder(Path(path), rate)
+        times = np.arange(len(folder)) / rate
+        return VideoInfo(folder.converter.size, times, 1.0, rate, fps is None, has_clock=False)
     index = _index(_stamp(path))
-    return VideoInfo(index.size, index.times.copy())
+    return VideoInfo(index.size, index.times.copy(), index.pixel_aspect, index.fps)
 
 
 def _stamp(path: str | Path) -> FileStamp:

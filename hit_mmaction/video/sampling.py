@@ -100,8 +100,9 @@ class Sampling:
         windows = (np.stack([starts, starts + clip_ticks], 1) - first) / span
         return ticks, windows.clip(0, 1).astype(np.float32)
 
-    def view(self, source_size: tuple[int, int]) -> View:
-        """The whole frame at the model's size."""
-        scale = self.short_side / min(source_size) / self.size_multiple
-        width, height = (max(round(side * scale), 1) * self.size_multiple for side in source_size)
+    def view(self, source_size: tuple[int, int], pixel_aspect: float = 1.0) -> View:
+        """The whole frame at the model's size, and in its true shape if pixels are not square."""
+        shape = source_size[0] * pixel_aspect, source_size[1]
+        scale = self.short_side / min(shape) / self.size_multiple
+        width, height = (max(round(side * scale), 1) * self.size_multiple for side in shape)
         return View.resizing(source_size, (width, height))

@@ -1,5 +1,6 @@
 """Tell files, cameras and streams apart, and open them with FFmpeg."""
 
+import os
 import re
 import sys
 from pathlib import Path
@@ -38,6 +39,12 @@ def source_name(source: Source) -> str:
     if is_stream(source):
         return re.sub(r"(?<=://)[^/]*@|\?.*", "", str(source))
     return f"camera {source}" if is_camera(source) else str(source)
+
+
+def short_name(source: Source) -> str:
+    """A name for a folder of results: the last part of ``source_name``, less a file's suffix."""
+    path = Path(os.path.abspath(source_name(source)))
+    return path.name if path.is_dir() else path.stem
 
 
 def open_container(source: Source) -> InputContainer:

@@ -24,8 +24,9 @@ class VideoWriter:
     An odd width or height grows by a copy of the last column or row, as yuv420p needs even ones.
     """
 
-    def __init__(self, path: str | Path, size: Size, fps: float) -> None:
-        self._path, self._fps = Path(path), fps
+    def __init__(self, path: str | Path, size: Size, fps: float, pixel_aspect: float = 1.0) -> None:
+        """Players stretch the frames by ``pixel_aspect``, a pixel's width over its height."""
+        self._path, self._fps, self._pixel_aspect = Path(path), fps, pixel_aspect
         self._shape = (size[1], size[0], 3)
         self._scaler = VideoReformatter()
         self._resources = ExitStack()
@@ -91,6 +92,7 @@ class VideoWriter:
             codec.width, codec.height, codec.pix_fmt = first.width, first.height, "yuv420p"
             codec.colorspace, codec.color_range = first.colorspace, first.color_range
             codec.color_primaries, codec.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
+            codec.sample_aspect_ratio = Fraction(self._pixel_aspect).limit_denominator(1000)
             codec.time_base = self._stream.time_base = _TICK
             codec.gop_size = max(round(_KEY_INTERVAL * self._fps), 1)
             codec.max_b_frames = 0  # With them, MP4 misstates the length of variable-rate video.

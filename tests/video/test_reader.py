@@ -145,7 +145,7 @@ def test_a_folder_is_read_in_numeric_order(tmp_path, pattern):
     with VideoReader(tmp_path, fps=10) as reader:
         seen = [(frame.time, frame.rgb()[0, 0, 0]) for frame in reader]
     assert seen == [(n / 10, 20 * (n + 1)) for n in range(12)]
-    assert (reader.size, reader.fps, reader.num_frames, reader.damage) == ((9, 7), None, 12, None)
+    assert (reader.size, reader.fps, reader.num_frames, reader.damage) == ((9, 7), 10, 12, None)
 
 
 def test_16_bit_and_rotated_images(tmp_path):
