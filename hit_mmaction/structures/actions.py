@@ -71,8 +71,11 @@ class Labels:
         boxes: Every labelled action. Its ``video_names`` are the keys of ``videos``, in order.
         videos: Each video by name, those without any action too.
         subsets: Video names by subset, such as ``"train"`` and ``"test"``.
+        groups: By video name, the subject or footage that it shows, which a split keeps on one
+            side. It is empty where the labels do not say.
     """
 
     boxes: ActionBoxes
     videos: dict[str, LabelledVideo]
     subsets: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    groups: dict[str, str] = field(default_factory=dict)
