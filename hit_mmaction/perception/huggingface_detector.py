@@ -14,7 +14,7 @@ from transformers.utils import logging
 from hit_mmaction.errors import InputError
 from hit_mmaction.perception.settings import PerceptionSettings
 from hit_mmaction.runtime.accelerate import accelerate
-from hit_mmaction.video.frames import Frame, Size
+from hit_mmaction.video.frames import Frame, Size, display_size
 
 _STRIDE = 32
 _MAX_ASPECT = 2.5
@@ -45,7 +45,9 @@ class HuggingFaceDetector:
         self._network = accelerate(_Network(model).to(device))
 
     def __call__(self, frames: Sequence[Frame], size: Size) -> list[np.ndarray]:
-        images = [frame.rgb(self._input_size(size)) for frame in frames]
+        images = [
+            frame.rgb(self._input_size(display_size(size, frame.pixel_aspect))) for frame in frames
+        ]
         pixels = self._processor(
             images=images, do_resize=False, do_pad=False, return_tensors="pt"
         ).pixel_values
