@@ -17,8 +17,8 @@ from hit_mmaction.evaluation.selection import Selection
 from hit_mmaction.inspection.config_data import build_dataset
 from hit_mmaction.inspection.report_pictures import Person, attention_view, worst_mistakes
 from hit_mmaction.inspection.run_folder import Run
-from hit_mmaction.visualization.charts import line_chart
 from hit_mmaction.visualization.pages import write_page
+from hit_mmaction.visualization.pictures import line_chart
 
 
 @dataclass(frozen=True)
@@ -125,8 +125,9 @@ def _charts(runs: list[Run], preferred: str) -> dict[str, Any]:
     for name in logged[:1]:
         boxes, protocol, _ = name.split("/")
         titles[name] = f"Validation frame mAP ({boxes} boxes, {protocol})"
-    charts = {
-        title: line_chart([run.curves.get(name, {}) for run in runs])
-        for name, title in titles.items()
-    }
-    return {title: chart for title, chart in charts.items() if chart}
+    charts = {}
+    for name, title in titles.items():
+        if any(curves := [run.curves.get(name, {}) for run in runs]):
+            last = [curve[max(curve)] if curve else None for curve in curves]
+            charts[title] = dict(address=line_chart(curves), last=last)
+    return charts

@@ -16,7 +16,7 @@ from hit_mmaction.inference.config_reading import parse_settings
 
 _SETTINGS = (*SHARED_SETTINGS, "test_dataloader", "test_evaluator", "load_from")
 
-Curve = dict[int, float]  # by iteration
+Curve = dict[float, float]  # by iteration
 
 
 @dataclass(frozen=True)
