@@ -1,21 +1,38 @@
 """From any video to who does what, and when."""
 
+import os
 import unicodedata
+import uuid
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from hit_mmaction import __version__
+from hit_mmaction.datasets.formats.events_file import VideoEvents, read_events
 from hit_mmaction.errors import InputError
-from hit_mmaction.files import fingerprint
+from hit_mmaction.files import digest, fingerprint
 from hit_mmaction.inference.detection import Detection
 from hit_mmaction.inference.loading import ActionModel, load_model
+from hit_mmaction.outputs.output_folder import EVENTS, OutputFolder, locked
+from hit_mmaction.outputs.output_writer import VideoJob
+from hit_mmaction.outputs.signals import finishing_first
+from hit_mmaction.outputs.writer_table import WRITERS, valid_text, write_outputs
 from hit_mmaction.perception.entity_files import FILE_NAMES, EntityFiles
 from hit_mmaction.perception.finders import Perception, StoredPerception
 from hit_mmaction.perception.networks import NetworkPerception
 from hit_mmaction.perception.settings import ModelFiles, PerceptionSettings
 from hit_mmaction.tubes.events import MIN_DURATION
-from hit_mmaction.video.sources import Source
+from hit_mmaction.video.sources import Source, is_camera, is_stream, source_name
 from hit_mmaction.visualization.overlay import DEFAULT_THRESHOLD
+
+
+class Outputs(NamedTuple):
+    """A video's folder, what its ``events.json`` holds, and whether an earlier run made them."""
+
+    folder: Path
+    summary: VideoEvents
+    reused: bool
 
 
 class HITInferencer:
@@ -115,6 +132,61 @@ class HITInferencer:
             folder_fps=self._fps,
             pictures=pictures,
         )
+
+    def write(
+        self,
+        video: Source,
+        out: str | Path,
+        *,
+        name: str | None = None,
+        draw: bool = True,
+        details: bool = False,
+        cvat: bool = False,
+        formats: Sequence[str] = (),
+        progress: bool = True,
+    ) -> Outputs:
+        """Write ``results.csv``, ``events.json``, ``annotated.mp4`` and ``timeline.html``.
+
+        They go in a folder of their own inside ``out``, and appear together. A video that is
+        finished there with the same model and options is not done again. Ctrl-C or SIGTERM ends
+        the video where it is, and takes its usual effect only once the files are written.
+
+        Args:
+            video: As for a call.
+            out: The run's folder.
+            name: What to call the video; by default its file's name without the suffix.
+            draw: Whether to write the video.
+            details: Whether to draw skeletons, hands and objects on it.
+            cvat: Whether to add ``cvat.xml`` and ``cvat_labels.json``.
+            formats: Further keys of ``outputs.writer_table.WRITERS``.
+            progress: Whether to show progress and the time left.
+        """
+        if unknown := sorted(set(formats) - set(WRITERS)):
+            raise InputError(
+                f"There is no output format {unknown[0]!r}. Choose from {', '.join(WRITERS)}, or "
+                "name the module that adds it with --import."
+            )
+        wanted = {"csv", "json", "timeline", *["video"] * draw, *["cvat"] * cvat, *formats}
+        formats = tuple(key for key in WRITERS if key in wanted)
+        path = Path(os.path.abspath(source_name(video)))
+        name = valid_text(name or (path.name if path.is_dir() else path.stem))
+        # A camera or a stream never gives the same video twice, so each run gets a new folder.
+        is_stored = not (is_camera(video) or is_stream(video) or path.is_fifo())
+        source = digest(str(path.resolve())) if is_stored else uuid.uuid4().hex
+        recipe = digest(fingerprint(path), self.identity, name, formats, details)
+        with locked(Path(out)):
+            folder = OutputFolder(Path(out), name, source)
+            if folder.holds(recipe):
+                return Outputs(folder.path, read_events(folder.path / EVENTS), reused=True)
+            detection = self(video, pictures="video" in formats)
+            options = (self.thresholds, self.min_duration, formats, details)
+            job = VideoJob(name, valid_text(path.name), detection, *options)
+            with detection, finishing_first(detection.stop):
+                with folder.staging() as stage:
+                    summary = write_outputs(stage, job, progress=progress)
+                if not detection.stopped:
+                    folder.mark_finished(recipe)
+        return Outputs(folder.path, summary, reused=False)
 
 
 def _entity_files(entities: Path, keypoints: str | Path | None) -> tuple[Path, ...]:

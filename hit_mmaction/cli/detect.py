@@ -40,6 +40,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--details", action="store_true", help="draw skeletons, hands and objects too")
     add("--no-video", action="store_true", help="write no video")
     add("--cvat", action="store_true", help="also write XML to correct in CVAT")
+    add(
+        "--format",
+        action="append",
+        default=[],
+        dest="formats",
+        metavar="NAME",
+        help="also write this format, which a module of yours adds",
+    )
 
     add = parser.add_argument_group("a checkpoint of MMAction2's").add_argument
     add("--config", help="its config's file or name, if it holds none")
@@ -70,7 +78,6 @@ def run(args: argparse.Namespace) -> int:
 def _detect(videos: dict[str | Path, str | None], args: argparse.Namespace) -> list[str]:
     """Do each video, and give the names of those with a problem."""
     from hit_mmaction.apis.inferencer import HITInferencer
-    from hit_mmaction.apis.outputs import detect_to_folder
     from hit_mmaction.inference.detection import DamagedVideo
     from hit_mmaction.inference.loading import load_model
     from hit_mmaction.video.sources import source_name
@@ -80,15 +87,15 @@ def _detect(videos: dict[str | Path, str | None], args: argparse.Namespace) -> l
     options = ("entities", "keypoints", "device", "live", "min_score", "min_duration", "fps")
     chosen = {name: getattr(args, name) for name in options}
     inferencer = HITInferencer(model, perception=settings, model_files=files, **chosen)
-    wanted = dict(draw=not args.no_video, details=args.details, cvat=args.cvat)
+    wanted = dict(
+        draw=not args.no_video, details=args.details, cvat=args.cvat, formats=args.formats
+    )
     problems = []
     warnings.simplefilter("ignore", DamagedVideo)  # It is told below, on reruns too.
     for number, (video, name) in enumerate(videos.items(), 1):
         shown = source_name(video)
         try:
-            folder, summary, reused = detect_to_folder(
-                inferencer, video, args.out, name=name, **wanted
-            )
+            folder, summary, reused = inferencer.write(video, args.out, name=name, **wanted)
         except (InputError, OSError) as error:
             problem: str | None = f"no results for {shown}: {error}"
         else:

@@ -1,25 +1,46 @@
-"""Detected people and their events as rows, for a labelling tool."""
+"""``cvat.xml`` and ``cvat_labels.json``: people and their events, to correct in CVAT."""
 
 from array import array
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
 
 import numpy as np
 
+from hit_mmaction.datasets.formats.cvat_export import cvat_label_spec, write_cvat
+from hit_mmaction.datasets.formats.events_file import VideoEvents
+from hit_mmaction.files import atomic_path
+from hit_mmaction.outputs.output_writer import OutputWriter, VideoJob
 from hit_mmaction.structures.actions import ActionBoxes
 from hit_mmaction.structures.results import Event, FrameResult
 
 
-class TubeCollector:
+class CvatWriter(OutputWriter):
     """Keeps each person's box in each frame, in 48 bytes, until the events are known."""
 
-    def __init__(self) -> None:
+    def __init__(self, folder: Path, job: VideoJob, resources: ExitStack) -> None:
+        super().__init__(folder, job, resources)
         self._values = array("d")
 
     def add(self, result: FrameResult) -> None:
         for person in result.persons:
             self._values.extend([person.track, result.frame, *person.xyxy])
 
-    def tubes(self, video: str, actions: Sequence[str], events: Iterable[Event]) -> ActionBoxes:
+    def save(self, summary: VideoEvents) -> None:
+        actions, num_frames = list(summary.thresholds), summary.num_frames + summary.dropped_frames
+        if self.job.detection.stopped:
+            num_frames = max(num_frames, self.job.detection.reader.num_frames or 0)
+        write_cvat(
+            self.folder / "cvat.xml",
+            self._tubes(summary.video, actions, summary.events),
+            source=self.job.file_name,
+            num_frames=num_frames,
+            size=summary.size,
+        )
+        with atomic_path(self.folder / "cvat_labels.json") as partial:
+            partial.write_text(cvat_label_spec(actions), encoding="utf-8")
+
+    def _tubes(self, video: str, actions: Sequence[str], events: Iterable[Event]) -> ActionBoxes:
         """A row for each frame of each event, and one of action -1 where a person has none."""
         table = np.array(self._values).reshape(-1, 6)
         table = table[np.argsort(table[:, 0], kind="stable")]

@@ -52,10 +52,11 @@ class OutputFolder:
         self._source = source
         self.path = next(path for path in paths if _is_free(path) or _stamp(path)[:1] == [source])
 
-    def holds(self, recipe: str, files: list[str]) -> bool:
-        """Whether these files are all there, finished, and made by this recipe."""
-        is_whole = all((self.path / name).is_file() for name in files)
-        return is_whole and _stamp(self.path) == [self._source, recipe]
+    def holds(self, recipe: str) -> bool:
+        """Whether the files are all there, finished, and made by this recipe."""
+        stamp = _stamp(self.path)
+        is_whole = all((self.path / name).is_file() for name in stamp[2:])
+        return is_whole and stamp[:2] == [self._source, recipe]
 
     @contextmanager
     def staging(self) -> Iterator[Path]:
@@ -66,6 +67,7 @@ class OutputFolder:
         try:
             (stage / _STAMP).write_text(self._source)
             yield stage
+            self._files = [file.name for file in stage.iterdir()]
             if not self.path.exists():
                 stage.rename(self.path)
                 return
@@ -81,7 +83,7 @@ class OutputFolder:
     def mark_finished(self, recipe: str) -> None:
         """Let later runs with this recipe skip the video."""
         with atomic_path(self.path / _STAMP) as partial:
-            partial.write_text(f"{self._source}\n{recipe}\n")
+            partial.write_text("\n".join([self._source, recipe, *self._files]))
 
 
 def _is_free(path: Path) -> bool:

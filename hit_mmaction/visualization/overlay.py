@@ -1,5 +1,6 @@
 """Draw who does what on a frame."""
 
+import colorsys
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
@@ -8,15 +9,23 @@ import numpy as np
 
 from hit_mmaction.structures.keypoints import LIMBS
 from hit_mmaction.structures.results import FrameResult, PersonResult
-from hit_mmaction.visualization.colors import Color, track_color
 from hit_mmaction.visualization.text import render_text
 
 DEFAULT_THRESHOLD = 0.5
 _MIN_JOINT_SCORE = 0.3
 _MIN_FONT_SIZE = 11
 _LIMBS = np.array(LIMBS)
+_GOLDEN_TURN = 0.381966  # keeps the hues of successive tracks far apart
 
+Color = tuple[int, int, int]
 _Area = tuple[int, int, int, int]  # left, top, right, bottom
+
+
+def track_color(track: int) -> Color:
+    """A person's RGB colour in every picture and page, light enough for black text."""
+    hue = (0.55 + track * _GOLDEN_TURN) % 1
+    red, green, blue = colorsys.hls_to_rgb(hue, (0.68, 0.76)[track % 2], 0.95)
+    return round(255 * red), round(255 * green), round(255 * blue)
 
 
 def draw_result(

@@ -11,7 +11,6 @@ from filelock import FileLock
 from PIL import Image
 
 from hit_mmaction import HITInferencer
-from hit_mmaction.apis import outputs
 from hit_mmaction.apis.outputs import detect_to_folder
 from hit_mmaction.cli.main import main
 from hit_mmaction.datasets.formats.dataset_file import read_dataset
@@ -19,6 +18,8 @@ from hit_mmaction.datasets.formats.events_file import read_events
 from hit_mmaction.datasets.formats.results_csv import read_results
 from hit_mmaction.labels.importer import import_labels
 from hit_mmaction.labels.options import ImportOptions
+from hit_mmaction.outputs.output_writer import OutputWriter
+from hit_mmaction.outputs.writer_table import WRITERS
 from hit_mmaction.structures.actions import MIN_SCORE
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.video.random_access import probe
@@ -103,6 +104,24 @@ def test_importing_the_cvat_file_gives_the_same_tubes(inferencer, video, tmp_pat
     assert all(np.allclose(imported[key], expected[key], atol=0.01) for key in expected)
 
 
+def test_a_format_from_outside_the_package(detect, tmp_path, monkeypatch, capsys):
+    class Headcount(OutputWriter):
+        most = 0
+
+        def add(self, result):
+            self.most = max(self.most, len(result.persons))
+
+        def save(self, summary):
+            (self.folder / "head count.txt").write_text(f"{self.most} in {summary.num_frames}")
+
+    write_video(video := tmp_path / "a.mp4")
+    assert detect(video, "--format", "count") == 1
+    assert "no output format 'count'" in capsys.readouterr().err
+    monkeypatch.setitem(WRITERS, "count", Headcount)
+    assert detect(video, "--format", "count") == 0
+    assert (tmp_path / "out/a/head count.txt").read_text() == "1 in 6"
+
+
 def test_a_batch_as_people_have_it(detect, tmp_path, capsys):
     inputs, out = tmp_path / "in", tmp_path / "out"
     write_video(inputs / "é 跳.mp4", (48, 64))
@@ -167,7 +186,7 @@ def test_ctrl_c_leaves_valid_files_and_a_rerun_finishes(
             signal.raise_signal(signal.SIGINT)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(outputs.tqdm, "update", interrupt)
+        patch.setattr("tqdm.tqdm.update", interrupt)
         detect_to_folder(inferencer, video, tmp_path)
     summary = read_events(tmp_path / "test_000/events.json")
     assert 0 < summary.num_frames < 32 and "stopped" in summary.incomplete
@@ -178,14 +197,14 @@ def test_ctrl_c_leaves_valid_files_and_a_rerun_finishes(
     assert not again.reused and again.summary.num_frames == 32 and visible(tmp_path) == ["test_000"]
 
 
-@pytest.mark.parametrize("step", ["draw_result", "write_timeline"])
+@pytest.mark.parametrize("step", ["annotated_video.draw_result", "timeline_page.write_timeline"])
 def test_a_full_disk_leaves_the_earlier_outputs(inferencer, video, tmp_path, monkeypatch, step):
     def fail(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     folder = detect_to_folder(inferencer, video, tmp_path, draw=False).folder
     before = {path: path.read_bytes() for path in folder.iterdir()}
-    monkeypatch.setattr(outputs, step, fail)
+    monkeypatch.setattr(f"hit_mmaction.outputs.{step}", fail)
     with pytest.raises(OSError, match="No space"):
         detect_to_folder(inferencer, video, tmp_path)
     assert {path: path.read_bytes() for path in folder.iterdir()} == before

@@ -3,8 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hit_mmaction.structures.results import FrameResult, PersonResult
-from hit_mmaction.visualization.colors import track_color
-from hit_mmaction.visualization.overlay import draw_result
+from hit_mmaction.visualization.overlay import draw_result, track_color
 
 BLACK = np.zeros((240, 320, 3), np.uint8)
 BOX = np.array([100, 100, 200, 200], np.float32)

@@ -4,10 +4,10 @@ import shutil
 import numpy as np
 import pytest
 
+from hit_mmaction.outputs.timeline_page import write_timeline
 from hit_mmaction.structures.results import Event
 from hit_mmaction.video.writer import VideoWriter
-from hit_mmaction.visualization.colors import track_color
-from hit_mmaction.visualization.timeline import write_timeline
+from hit_mmaction.visualization.overlay import track_color
 
 MARKUP = '"><i>{{ 1 }}</i> & 挥手'
 

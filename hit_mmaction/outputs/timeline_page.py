@@ -1,4 +1,4 @@
-"""A page that shows each person's actions over time, under the video."""
+"""``timeline.html``: a page that shows each person's actions over time, under the video."""
 
 import os
 from collections import defaultdict
@@ -7,8 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+from hit_mmaction.datasets.formats.events_file import VideoEvents
+from hit_mmaction.outputs.output_folder import VIDEO
+from hit_mmaction.outputs.output_writer import OutputWriter
 from hit_mmaction.structures.results import Event
-from hit_mmaction.visualization.colors import Color, track_color
+from hit_mmaction.visualization.overlay import Color, track_color
 from hit_mmaction.visualization.pages import write_page
 
 
@@ -19,6 +22,19 @@ class _Row:
     track: int
     color: Color
     lanes: dict[str, list[Event]]
+
+
+class TimelineWriter(OutputWriter):
+    """The page plays the annotated video, if there is one."""
+
+    def save(self, summary: VideoEvents) -> None:
+        write_timeline(
+            self.folder / "timeline.html",
+            title=summary.video,
+            video_file=self.folder / VIDEO if "video" in self.job.formats else None,
+            duration=summary.duration,
+            events=summary.events,
+        )
 
 
 def write_timeline(
