@@ -1,26 +1,19 @@
-"""Where caches and configs live, and how files are named, written and locked."""
+"""Where configs live, and how files are named, written and locked."""
 
 import errno
 import hashlib
-import io
-import os
+import shutil
 import uuid
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-import platformdirs
 from filelock import FileLock, Timeout
 
 from hit_mmaction.errors import InputError
 
 FileStamp = tuple[str, int, int]
-
-
-def cache_folder(name: str) -> Path:
-    """The folder for one kind of cached data. ``HIT_CACHE`` moves all of them."""
-    return Path(os.environ.get("HIT_CACHE") or platformdirs.user_cache_dir("hit_mmaction")) / name
 
 
 def shipped_configs() -> Path:
@@ -72,14 +65,43 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def save_array(path: Path, array: Any) -> None:
-    """Write a ``.npy`` file atomically."""
-    import numpy as np  # `hit --help` should not wait for it.
+@contextmanager
+def atomic_folder(path: Path, *, replaces: Sequence[str] = ()) -> Iterator[Path]:
+    """Give a hidden folder to write to, whose files reach ``path`` only if the block finishes.
 
-    # Given a file, NumPy would not say that a write failed because the disk is full.
-    np.save(content := io.BytesIO(), array)
-    with atomic_path(path) as partial:
-        partial.write_bytes(content.getbuffer())
+    One that a killed run left for the same path is deleted.
+
+    Args:
+        path: A folder, which may exist.
+        replaces: Its files that go before any new one comes; its others stay. The first of these
+            goes first and comes last, so it is there only beside a whole set.
+    """
+    path = path.resolve()
+    prefix = f".partial-{digest(path.name)[:12]}-"
+    for killed in path.parent.glob(f"{prefix}*"):
+        shutil.rmtree(killed, ignore_errors=True)
+    stage = path.with_name(prefix + uuid.uuid4().hex[:12])
+    stage.mkdir(parents=True)
+    try:
+        yield stage
+        if not path.exists():
+            stage.rename(path)
+            return
+        for name in replaces:
+            (path / name).unlink(missing_ok=True)
+        for file in sorted(stage.iterdir(), key=lambda file: file.name in replaces[:1]):
+            shutil.move(file, path / file.name)  # The folder may be a mounted volume.
+    finally:
+        shutil.rmtree(stage, ignore_errors=True)
+
+
+def is_whole_archive(path: Path) -> bool:
+    """Whether a zip file, such as an ``.npz`` or a checkpoint, is there and fits its checksums."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return bool(archive.namelist()) and archive.testzip() is None
+    except Exception:  # Damaged bytes raise almost anything in a decompressor.
+        return False
 
 
 @contextmanager

@@ -2,10 +2,8 @@
 
 import copy
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +11,7 @@ from torch import Tensor, nn
 from hit_mmaction.errors import InputError
 from hit_mmaction.export.differences import Differences, differences, roi_features
 from hit_mmaction.export.samples import SampleClips, sample_head_inputs
+from hit_mmaction.files import atomic_folder
 from hit_mmaction.models import exported
 from hit_mmaction.models.batching import HeadInputs
 from hit_mmaction.models.detector import HITDetector
@@ -27,13 +26,13 @@ from hit_mmaction.structures.model_card import ModelCard
 from hit_mmaction.video.reader import VideoReader
 from hit_mmaction.video.sampling import Sampling
 
-_FILES = {
+_FILES = (
     exported.CARD,
     exported.BACKBONE,
     exported.HEAD,
     exported.INT8_BACKBONE,
     exported.INT8_WEIGHTS,
-}
+)
 _INT8_CLIPS = 16  # for calibration, from all its videos together
 # What the first axis of each of the head's inputs counts.
 _ROWS = dict(zip(HeadInputs._fields, "PPPPPOOHHRRP", strict=True))
@@ -77,6 +76,9 @@ def export(
     Returns:
         By number format, the differences from torch's float32. The last is the one that runs.
     """
+    names = {path.name for path in out.iterdir()} if out.is_dir() else set()
+    if out.is_file() or (names and not (exported.CARD in names and names <= {*_FILES})):
+        raise InputError(f"{out} holds something other than an export. Choose a new folder.")
     if int8:
         import_nncf()
     for video in (*check, *int8):  # A wrong path should not wait for the conversion.
@@ -84,7 +86,7 @@ def export(
     sampling = Sampling(**card.sampling)
     own = dict(export_version=exported.VERSION, remembers=detector.roi_head.remembers)
     stored = exported.ExportCard(**card.to_dict(), **own, int8=bool(int8))
-    with _atomic_folder(out) as folder:
+    with atomic_folder(out, replaces=_FILES) as folder:
         (folder / exported.CARD).write_text(json.dumps(stored.to_dict(), indent=2), "utf-8")
         _write_backbone(detector, sampling, folder / exported.BACKBONE)
         _write_head(detector.roi_head, folder / exported.HEAD)
@@ -135,18 +137,3 @@ def _check(
         )
     fast = "int8" if int8 else str(fast_dtype(torch.device("cpu"))).removeprefix("torch.")
     return {"float32": plain} | ({} if fast == "float32" else {fast: compare(fast=True)})
-
-
-@contextmanager
-def _atomic_folder(out: Path) -> Iterator[Path]:
-    out = out.resolve()
-    names = {path.name for path in out.iterdir()} if out.is_dir() else set()
-    if out.is_file() or (names and not (exported.CARD in names and names <= _FILES)):
-        raise InputError(f"{out} holds something other than an export. Choose a new folder.")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".partial-", dir=out.parent) as scratch:
-        (folder := Path(scratch, "new")).mkdir()
-        yield folder
-        if out.exists():
-            out.rename(Path(scratch, "old"))
-        folder.rename(out)

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from mmcv.cnn import ConvModule
@@ -15,10 +16,9 @@ from mmengine.registry import MODELS
 from mmengine.structures import BaseDataElement
 from torch import Tensor
 
-from hit_mmaction.files import cache_folder
 from hit_mmaction.models.backbones.weights import load_backbone
 from hit_mmaction.models.features.close_ups import CloseUps
-from hit_mmaction.models.features.feature_cache import FeatureCache
+from hit_mmaction.models.features.feature_cache import FeatureCache, Shape
 from hit_mmaction.models.features.regions import Pass, Regions
 from hit_mmaction.models.preprocessor import ClipPreprocessor
 from hit_mmaction.models.roi_head import PooledClip, as_pathways, scenes_of
@@ -182,7 +182,8 @@ class HITDetector(FastRCNN):
         if self._cache is None:
             precision = fast_dtype(self.data_preprocessor.scale.device) if self.fast else None
             settings = f"{self._settings} {precision}"
-            self._cache = FeatureCache(cache_folder("features"), self.backbone, settings)
+            shape = (len(clip.frames), *map(int, next(regions.passes()).size))
+            self._cache = FeatureCache(self.backbone, settings, self._probe, shape)
         source, pixels = clip.identity().encode(), cache(lambda: _pixels(clip))
 
         def compute(part: Pass) -> Tensor:
@@ -193,6 +194,19 @@ class HITDetector(FastRCNN):
         return torch.cat(
             [get(source + part.identity(), partial(compute, part)) for part in regions.passes()]
         )
+
+    @torch.no_grad()
+    def _probe(self, shape: Shape) -> Tensor:
+        """Float32 features of a made-up clip that is cropped, scaled, mirrored and pooled."""
+        length, width, height = shape
+        noise = np.random.default_rng(0).integers(256, size=(3, length, 24, 32), dtype=np.uint8)
+        boxes = np.array([[0, 0, 1, 1], [0.1, 0.3, 0.45, 0.9], [0.7, 0.1, 0.8, 0.2]], np.float32)
+        boxes *= (width, height) * 2
+        windows = np.array([[0, 1], [0.3, 0.6]], np.float32)
+        part = Pass(np.array([29, 1, 2, 22]), (width, height), boxes, np.array([1, 2]), windows)
+        batch = self.data_preprocessor.normalise([_cropped(torch.from_numpy(noise), part)])
+        outputs = as_pathways(self.backbone(batch.contiguous()))
+        return self.roi_head.extract([maps[0] for maps in outputs], part)
 
     def _notice_new_weights(self) -> None:
         """Drop what was derived from the backbone if it has since been trained, loaded or moved."""

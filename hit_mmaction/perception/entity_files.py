@@ -5,17 +5,16 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from filelock import FileLock
 
+from hit_mmaction import __version__
 from hit_mmaction.errors import InputError
-from hit_mmaction.files import atomic_path, cache_folder, digest, file_stamp, save_array
-from hit_mmaction.perception.coco import Arrays, Summary, read_coco
+from hit_mmaction.files import file_stamp
+from hit_mmaction.perception.coco import Summary, read_coco
+from hit_mmaction.runtime.cache import CacheEntry, pack_arrays, unpack_arrays
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.structures.keypoints import NUM_JOINTS
 
 FILE_NAMES = {"keypoints": "keypoints.json.gz", "detections": "detections.json.gz"}
-
-_CACHE_VERSION = 1
 
 
 class EntityFiles:
@@ -93,27 +92,14 @@ class _Table:
         if not path.is_file():
             raise InputError(f"{path} does not exist. Make it with `hit prepare`.")
         self.path = path.absolute()
-        stamp = file_stamp(path)
-        # One folder for each path, so that a rewritten file replaces its own arrays.
-        folder = cache_folder("entities") / digest(stamp[0], poses)
-        folder.mkdir(parents=True, exist_ok=True)
-        key = digest(stamp, _CACHE_VERSION)
-        summary_path = folder / f"{key}.json"
-        array_paths = [folder / f"{key}-{name}.npy" for name in Arrays._fields]
-        with FileLock(folder.with_suffix(".lock")):
-            if not all(part.is_file() for part in (summary_path, *array_paths)):
-                summary, arrays = read_coco(path, poses=poses)
-                for stale in folder.iterdir():
-                    stale.unlink()
-                for array_path, array in zip(array_paths, arrays, strict=True):
-                    save_array(array_path, array)
-                with atomic_path(summary_path) as partial:
-                    partial.write_bytes(msgspec.json.encode(summary))
-            summary = msgspec.json.decode(summary_path.read_bytes(), type=Summary)
-            # Plain views, because slicing a memmap is several times slower.
-            self.frames, self._offsets, self._rows = (
-                np.asarray(np.load(array_path, mmap_mode="r")) for array_path in array_paths
-            )
+
+        def convert() -> bytes:
+            summary, arrays = read_coco(path, poses=poses)
+            return pack_arrays(np.frombuffer(msgspec.json.encode(summary), np.uint8), *arrays)
+
+        entry = CacheEntry("entities", file_stamp(path), poses, __version__)
+        text, self.frames, self._offsets, self._rows = unpack_arrays(entry.get(convert))
+        summary = msgspec.json.decode(text.tobytes(), type=Summary)
         self.videos, self.perception = summary.videos, summary.perception
 
     def find(self, video: str, frame: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """Read weights from a file, a URL or Hugging Face, without running any code in them."""
 
-import hashlib
+import io
 import re
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -12,7 +12,7 @@ import torch
 from tqdm import tqdm
 
 from hit_mmaction.errors import InputError
-from hit_mmaction.files import atomic_path, cache_folder
+from hit_mmaction.runtime.cache import CacheEntry
 from hit_mmaction.upstream.checkpoints import allow_mmengine_contents, unreadable
 
 FILE_SUFFIXES = (".pth", ".pt", ".bin", ".ckpt", ".pkl", ".pyth", ".tar", ".safetensors")
@@ -40,7 +40,7 @@ def read_checkpoint(source: str | Path, remedy: str = "") -> dict:
             f"{source}: no such file. Give a checkpoint's path, its URL or a Hugging Face name. "
             f"{remedy}".rstrip()
         )
-    return _read_file(path, source)
+    return _read(path, source, path.suffix)
 
 
 def _is_hub_name(source: str) -> bool:
@@ -63,29 +63,28 @@ def _hub_file(name: str, remedy: str) -> Path:
 
 
 def _read_url(url: str, remedy: str) -> dict:
-    digest = hashlib.sha256(url.encode()).hexdigest()[:12]
-    path = cache_folder("weights") / f"{digest}-{Path(urlsplit(url).path).name}"
-    if path.exists():
-        return _read_file(path, str(path))
-    with atomic_path(path) as partial:
+    suffix = Path(urlsplit(url).path).suffix
+
+    def fetch() -> bytes:
         try:
-            _download(url, partial)
+            content = _download(url)
         except requests.RequestException as error:
             raise _failed_download(url, error, remedy) from error
-        # Reading it first keeps a proxy's login page out of the cache.
-        return _read_file(partial, url)
+        _read(content, url, suffix)  # This keeps a proxy's login page out of the cache.
+        return content
+
+    return _read(bytes(CacheEntry("weights", url).get(fetch)), url, suffix)
 
 
-def _download(url: str, path: Path) -> None:
+def _download(url: str) -> bytes:
+    content = io.BytesIO()
     with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
         response.raise_for_status()
         size = int(response.headers.get("Content-Length", 0))
-        with (
-            path.open("wb") as file,
-            tqdm.wrapattr(file, "write", total=size, desc="Weights", disable=None) as counted,
-        ):
+        with tqdm.wrapattr(content, "write", total=size, desc="Weights", disable=None) as counted:
             for chunk in response.iter_content(1 << 20):
                 counted.write(chunk)
+    return content.getvalue()
 
 
 def _failed_download(wanted: str, error: Exception, remedy: str) -> InputError:
@@ -97,13 +96,16 @@ def _failed_download(wanted: str, error: Exception, remedy: str) -> InputError:
     )
 
 
-def _read_file(path: Path, name: str) -> dict:
+def _read(file: Path | bytes, name: str, suffix: str) -> dict:
     allow_mmengine_contents()
     try:
-        if path.suffix == ".safetensors":
-            contents = safetensors.torch.load_file(path)
+        if suffix != ".safetensors":
+            stream = file if isinstance(file, Path) else io.BytesIO(file)
+            contents = torch.load(stream, map_location="cpu", weights_only=True)
+        elif isinstance(file, Path):
+            contents = safetensors.torch.load_file(file)
         else:
-            contents = torch.load(path, map_location="cpu", weights_only=True)
+            contents = safetensors.torch.load(file)
     except (PermissionError, MemoryError):
         raise
     except Exception as error:  # Damaged bytes raise almost anything in an unpickler.

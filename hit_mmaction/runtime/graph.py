@@ -21,19 +21,19 @@ class Graph:
     """One compilation serves every shape that the file allows. Integers must fit in 32 bits.
 
     Args:
-        path: An ``.onnx`` file, or OpenVINO's ``.xml``.
+        source: An ``.onnx`` file or its bytes, or OpenVINO's ``.xml``.
         dtype: What to compute in. Outputs are float32 either way.
     """
 
-    def __init__(self, path: Path, dtype: torch.dtype = torch.float32) -> None:
-        self._path, self._dtype = path, dtype
+    def __init__(self, source: Path | bytes, dtype: torch.dtype = torch.float32) -> None:
+        self._name, self._dtype = source if isinstance(source, Path) else "The graph", dtype
         self._core, self._lock, self._process = openvino_core(), threading.Lock(), os.getpid()
         try:
-            self._model = self._core.read_model(path)
+            self._model = self._core.read_model(source)
             self._compile()
         except RuntimeError as error:
             raise InputError(
-                f"{path} is missing, or no graph that OpenVINO can run. It must be written again."
+                f"{self._name} is missing, or no graph that OpenVINO can run. Write it again."
             ) from error
 
     @property
@@ -44,7 +44,7 @@ class Graph:
     def __call__(self, inputs: Mapping[str, Tensor]) -> tuple[Tensor, ...]:
         """Run on inputs by name. The graph need not use them all."""
         if not self.usable:
-            raise InputError(f"{self._path} was loaded before this process forked. Load it again.")
+            raise InputError(f"{self._name} was loaded before this process forked. Load it again.")
         with self._lock:
             if self._threads != torch.get_num_threads():
                 self._compile()

@@ -1,19 +1,25 @@
 """Handing a float32 network's work over to OpenVINO, once there is enough of it."""
 
+import os
 import time
 import warnings
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import torch
 from torch import Tensor, nn
 
 from hit_mmaction.errors import InputError
+from hit_mmaction.runtime.cache import CacheEntry
+from hit_mmaction.runtime.conversion import write_onnx_apart
 from hit_mmaction.runtime.graph import TOLERANCE, Graph, join_items
-from hit_mmaction.runtime.graph_cache import INPUT, graph_path, store_graph
+from hit_mmaction.runtime.network_digest import network_digest
 
 Outputs = Tensor | tuple[Tensor, ...]
+
+INPUT = "pixels"
 
 # Seconds of work done in torch after which as much again would about repay each step.
 _LOAD_AFTER = 3.0
@@ -61,11 +67,16 @@ class Handover:
         return outputs
 
     @cached_property
-    def _path(self) -> Path:
-        return graph_path(self._network)
+    def _entry(self) -> CacheEntry:
+        settings = [
+            sorted(item for item in vars(part).items() if isinstance(item[1], int | float | str))
+            for part in self._network.modules()
+        ]
+        return CacheEntry("graphs", network_digest(self._network), str(self._network), settings)
 
     def _may_have_graph(self) -> bool:
-        return not self._gave_up and (self._spent >= _CONVERT_AFTER or self._path.exists())
+        is_due = self._spent >= _CONVERT_AFTER
+        return not self._gave_up and (is_due or os.path.exists(self._entry.path))
 
     def _compare(self, item: Tensor, expected: list[Tensor]) -> None:
         try:
@@ -85,12 +96,11 @@ class Handover:
         self.shapes[item.shape[1:]] = agrees
 
     def _load(self, example: Tensor) -> Graph:
-        if not self._path.exists():
-            store_graph(self._network, example, self._path)
-        try:
-            graph = Graph(self._path)
-        except InputError:
-            self._path.unlink(missing_ok=True)  # Perhaps a power cut left it short.
-            raise
-        self._path.touch()
-        return graph
+        def convert() -> bytes:
+            free_axes = {axis: f"axis_{axis}" for axis in range(2, example.ndim)}
+            with TemporaryDirectory() as scratch:
+                path = Path(scratch, "network.onnx")
+                write_onnx_apart(self._network, {INPUT: example}, {INPUT: free_axes}, path)
+                return path.read_bytes()
+
+        return Graph(bytes(self._entry.get(convert)))

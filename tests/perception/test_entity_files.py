@@ -74,6 +74,15 @@ def test_a_file_is_parsed_once_until_it_changes(tmp_path, monkeypatch):
     assert len(EntityFiles(tmp_path / "d.json").frame("a", 0).persons) == 2
 
 
+@pytest.mark.parametrize("share", [0, 1], ids=["empty", "zero-filled"])
+def test_a_damaged_cache_heals(tmp_path, monkeypatch, share):
+    monkeypatch.setenv("HIT_CACHE", str(tmp_path / "cache"))
+    EntityFiles(path := write(tmp_path / "d.json"))
+    for file in filter(Path.is_file, (tmp_path / "cache").rglob("*")):
+        file.write_bytes(bytes(share * file.stat().st_size))
+    assert EntityFiles(path).frame("a", 0).persons.tolist() == [[1, 2, 4, 6, 0.5]]
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [

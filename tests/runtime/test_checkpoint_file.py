@@ -52,10 +52,15 @@ def server(tmp_path, monkeypatch):
         server.shutdown()
 
 
-def test_a_url_is_downloaded_once(server):
+def test_a_url_is_downloaded_once_and_again_if_its_copy_is_damaged(server, tmp_path):
     for _ in range(2):
         torch.testing.assert_close(read_checkpoint(f"{server.url}/w.pth"), WEIGHTS)
     assert server.hits == 1
+    (file,) = tmp_path.glob("weights/[!.]*")
+    whole = file.read_bytes()
+    file.write_bytes(whole[:1000] + bytes(500) + whole[1500:])
+    torch.testing.assert_close(read_checkpoint(f"{server.url}/w.pth"), WEIGHTS)
+    assert server.hits == 2
 
 
 @pytest.mark.parametrize(
@@ -69,7 +74,7 @@ def test_a_url_is_downloaded_once(server):
 def test_a_failed_download_says_what_to_do_and_is_not_kept(server, tmp_path, name, message):
     with pytest.raises(InputError, match=message):
         read_checkpoint(f"{server.url}/{name}", remedy="Try the other.")
-    assert not list((tmp_path / "weights").iterdir())
+    assert not list(tmp_path.glob("weights/[!.]*"))
 
 
 def test_hugging_face_names(tmp_path, monkeypatch):

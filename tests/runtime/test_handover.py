@@ -1,5 +1,4 @@
 import multiprocessing
-import os
 import subprocess
 import sys
 
@@ -8,7 +7,7 @@ import torch
 from mmcv.cnn import ConvModule
 from torch import nn
 
-from hit_mmaction.runtime import accelerate, conversion, graph_cache, handover
+from hit_mmaction.runtime import accelerate, conversion, handover
 
 
 def small_network():
@@ -37,7 +36,7 @@ def long_run(monkeypatch):
 
 @pytest.fixture
 def in_process(monkeypatch):
-    monkeypatch.setattr(graph_cache, "write_onnx_apart", conversion.write_onnx)
+    monkeypatch.setattr(handover, "write_onnx_apart", conversion.write_onnx)
 
 
 def run_twice(fast, network, *shape):
@@ -54,7 +53,7 @@ def test_a_short_run_converts_nothing(tmp_path):
 def test_one_conversion_serves_all_shapes_and_later_runs(long_run, monkeypatch, tmp_path):
     fast = accelerate.accelerate(network := small_network())
     run_twice(fast, network, 1, 3, 6, 8, 10)
-    monkeypatch.delattr(graph_cache, "write_onnx_apart")
+    monkeypatch.delattr(handover, "write_onnx_apart")
     run_twice(fast, network, 3, 3, 9, 11, 7)
     assert list(fast.shapes.values()) == [True, True]
 
@@ -63,11 +62,11 @@ def test_one_conversion_serves_all_shapes_and_later_runs(long_run, monkeypatch, 
     run_twice(later, network, 1, 3, 5, 5, 5)
     assert list(later.shapes.values()) == [True]
 
-    (file,) = tmp_path.glob("graphs/*")
-    file.write_bytes(file.read_bytes()[:100])
-    with pytest.warns(UserWarning, match="stays in torch"):
-        run_twice(accelerate.accelerate(network), network, 1, 3, 5, 5, 5)
-    assert not file.exists()
+    (file,) = tmp_path.glob("graphs/[!.]*")
+    file.write_bytes(bytes(file.stat().st_size))
+    monkeypatch.setattr(handover, "write_onnx_apart", conversion.write_onnx, raising=False)
+    run_twice(healed := accelerate.accelerate(network), network, 1, 3, 5, 5, 5)
+    assert list(healed.shapes.values()) == [True] and any(file.read_bytes())
 
 
 def test_a_shape_that_the_graph_gets_wrong_stays_in_torch(long_run, in_process):
@@ -95,18 +94,8 @@ def test_weights_and_settings_name_the_file():
     networks = [small_network() for _ in range(4)]
     networks[2][1].weight.data[0, 0] += 1
     networks[3].resample_rate = 4
-    paths = [graph_cache.graph_path(network) for network in networks]
+    paths = [handover.Handover(network, network)._entry.path for network in networks]
     assert paths[0] == paths[1] and len(set(paths)) == 3
-
-
-def test_the_least_recently_used_files_go(monkeypatch, tmp_path):
-    monkeypatch.setattr(graph_cache, "_MAX_BYTES", 25)
-    monkeypatch.setattr(graph_cache, "write_onnx_apart", lambda *a: a[-1].write_bytes(bytes(10)))
-    for name, used in (("older", 1), ("newer", 2)):
-        (file := tmp_path / f"{name}.onnx").write_bytes(bytes(10))
-        os.utime(file, (used, used))
-    graph_cache.store_graph(small_network(), torch.zeros(1, 3, 4), tmp_path / "new.onnx")
-    assert {file.stem for file in tmp_path.iterdir()} == {"newer", "new"}
 
 
 def test_telemetry_is_never_loaded():

@@ -1,42 +1,69 @@
 """RoI features of a frozen backbone, kept on disk."""
 
-import hashlib
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
+from functools import cache
+from itertools import count
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hit_mmaction.files import save_array
-from hit_mmaction.runtime.graph_cache import hash_weights
+from hit_mmaction.files import digest
+from hit_mmaction.runtime.cache import CacheEntry, pack_arrays, unpack_arrays
+from hit_mmaction.runtime.network_digest import instructions, network_digest
+from hit_mmaction.video.clip import Clip
 
-_VERSION = 1  # Raise it when decoding or pooling changes what the same inputs give.
+Shape = tuple[int, ...]  # of a pass: its frames, width and height
+
+_TOLERANCE = 1e-3  # of the largest feature, which is about what storing them in float16 costs
+_MAX_UNSTORED_BYTES = 1 << 30
 
 
 class FeatureCache:
-    """Files named by a hash of everything that their features were computed from.
+    """Features under a name for everything that they were computed from.
 
-    Another video file, box, weight or setting gives another name, so none can be stale.
+    Code is judged by what it does, too. Each run computes the features of one made-up clip, and
+    shares entries only with the runs that got the same.
 
     Args:
-        folder: Where they are kept. It is safe to delete, and to share between runs.
-        network: Its weights go into each name.
+        network: The backbone.
         settings: Text for whatever else the features depend on.
+        probe: Gives the float32 features of a made-up clip of a shape.
+        shape: One that the backbone takes.
     """
 
-    def __init__(self, folder: Path, network: nn.Module, settings: str) -> None:
-        digest = hashlib.sha256(f"{_VERSION} {settings}".encode())
-        hash_weights(digest, network)
-        self._folder = folder / digest.hexdigest()[:24]
+    def __init__(
+        self, network: nn.Module, settings: str, probe: Callable[[Shape], Tensor], shape: Shape
+    ) -> None:
+        key = digest(network_digest(network), settings, *instructions(Clip.read.__code__))
+        probed = cache(lambda shape: probe(shape).cpu().numpy())
+        for variant in count():
+            entry = CacheEntry("features", key, variant)
+            stored = entry.get(lambda: pack_arrays(np.array(shape), probed(shape)))
+            its_shape, expected = unpack_arrays(stored)
+            if _agree(probed(tuple(its_shape.tolist())), expected):
+                break
+        self._key = digest(key, bytes(stored))
+        # What a read-only or full folder did not take, as training needs it many times.
+        self._unstored: dict[str, Tensor] = {}
+        self._room = _MAX_UNSTORED_BYTES
 
     def get(self, inputs: bytes, compute: Callable[[], Tensor]) -> Tensor:
         """The ``[N, C]`` float16 features for these inputs, on the CPU; computed the first time."""
-        path = self._folder / f"{hashlib.sha256(inputs).hexdigest()[:32]}.npy"
-        # A file that a power cut left short is as good as absent.
-        with suppress(FileNotFoundError, ValueError, EOFError):
-            return torch.from_numpy(np.load(path))
+        entry = CacheEntry("features", self._key, inputs)
+        if entry.path.name in self._unstored:
+            return self._unstored[entry.path.name]
+        if content := entry.read():
+            return torch.tensor(next(unpack_arrays(content)))
         features = compute().to("cpu", torch.float16)
-        save_array(path, features.numpy())
+        if not entry.write(pack_arrays(features.numpy())) and features.nbytes <= self._room:
+            self._unstored[entry.path.name] = features
+            self._room -= features.nbytes
         return features
+
+
+def _agree(found: np.ndarray, expected: np.ndarray) -> bool:
+    largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+    return found.shape == expected.shape and np.allclose(
+        found, expected, rtol=0, atol=_TOLERANCE * largest, equal_nan=True
+    )
