@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from mmengine.dist import master_only
 from mmengine.hooks import Hook
@@ -16,7 +17,7 @@ from hit_mmaction.engine.checkpoint_checks import (
     same_classes,
     video_digests,
 )
-from hit_mmaction.engine.data import labels_of
+from hit_mmaction.engine.data import WholeVideos, labels_of
 from hit_mmaction.engine.train_loop import SharesSettings
 from hit_mmaction.engine.video_loops import unwrapped
 from hit_mmaction.errors import InputError
@@ -25,7 +26,6 @@ from hit_mmaction.models.roi_head import AFTER_NAN
 from hit_mmaction.structures.model_card import META_KEY, ModelCard
 
 FINAL_NAME = "model.pth"
-_CLASS_WEIGHTS = "roi_head.classifier.logits."
 
 
 @HOOKS.register_module()
@@ -42,6 +42,15 @@ class HITCheckpointHook(Hook):
 
     def __init__(self, save_final: bool = True, test_final: bool = False) -> None:
         self.save_final, self.test_final = save_final, test_final
+
+    def before_run(self, runner: Runner) -> None:
+        head, names = (
+            unwrapped(runner.model).roi_head,
+            labels_of(_dataset(runner)).boxes.action_names,
+        )
+        # With another count, the checkpoint or the first batch has a better error to give.
+        if len(names) == head.num_classes:
+            head.name_classes(names)
 
     @master_only
     def before_train(self, runner: Runner) -> None:
@@ -108,9 +117,7 @@ class HITCheckpointHook(Hook):
         source = runner._load_from or "The last checkpoint"
         state = checkpoint.get("state_dict", checkpoint)
         wanted = unwrapped(runner.model).state_dict()
-        # The runner builds only the loop that it is about to run.
-        training = not isinstance(runner._train_loop, dict | None)
-        dataset = runner.train_dataloader.dataset if training else runner.test_loop.videos.dataset
+        training, dataset = _is_built(runner._train_loop), _dataset(runner)
         fine_tuning = training and not runner._resume
 
         card = ModelCard.of(checkpoint, source)
@@ -120,11 +127,24 @@ class HITCheckpointHook(Hook):
                     f"{source} was trained on other classes ({', '.join(card.classes[:4])}, ...) "
                     f"than {dataset.ann_file} has. Use its own config, or fine-tune it: load_from."
                 )
-            runner.logger.info("The classes are new, so the last layer starts afresh.")
-            state.update({name: wanted[name] for name in wanted if name.startswith(_CLASS_WEIGHTS)})
+            runner.logger.info("The classes are new, so their weights start afresh.")
+            own = getattr(unwrapped(runner.model).roi_head.classifier, "class_weights", [""])
+            fresh = tuple(f"roi_head.classifier.{prefix}" for prefix in own)
+            state.update({name: wanted[name] for name in wanted if name.startswith(fresh)})
         if card and not training and isinstance(dataset, StretchDataset):
             dataset.rules = replace(dataset.rules, box_fit=card.entities.get("box_fit"))
             require_unseen(card, dataset, source)
         if fine_tuning:
             wanted = {name: wanted[name] for name in wanted if name.startswith("backbone.")}
         require_filled(wanted, state, source)
+
+
+def _is_built(loop: object) -> bool:
+    """The runner builds only the loop that it is about to run."""
+    return not isinstance(loop, dict | None)
+
+
+def _dataset(runner: Runner) -> Any:
+    loops = (runner._train_loop, runner._test_loop, runner._val_loop)
+    dataset = next(filter(_is_built, loops)).dataloader.dataset
+    return dataset.dataset if isinstance(dataset, WholeVideos) else dataset

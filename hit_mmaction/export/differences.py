@@ -64,9 +64,9 @@ def differences(
 @torch.no_grad()
 def _probabilities(detector: HITDetector, features: Tensor) -> Tensor:
     head = detector.roi_head
-    logits = [
-        head(sample_head_inputs(features, cast, head.memory_reach), past_only=past_only)
+    parts = [
+        head.probabilities(sample_head_inputs(features, cast, head.memory_reach), past_only=past)
         for cast in _CASTS
-        for past_only in (False, True)
+        for past in (False, True)
     ]
-    return head.classifier.probabilities(torch.cat(logits))
+    return torch.cat(parts)

@@ -43,7 +43,7 @@ class _FlatHead(nn.Module):
         super().__init__()
         self.head = head
 
-    def forward(self, *tensors: Tensor) -> Tensor:
+    def forward(self, *tensors: Tensor) -> tuple[Tensor, Tensor]:
         *columns, past_only = tensors
         inputs = HeadInputs(*columns)
         # Runtimes get reductions over no rows wrong, so each kind gains a row that nobody sees.
@@ -53,7 +53,8 @@ class _FlatHead(nn.Module):
             for name, rows in inputs._asdict().items()
             if _ROWS[name] != "P"
         }
-        return self.head(inputs._replace(**padded), past_only=past_only.long())
+        logits = self.head(inputs._replace(**padded), past_only=past_only.long())
+        return logits, self.head.classifier.probabilities(logits)
 
 
 def export(

@@ -104,6 +104,8 @@ def _from_checkpoint(
         model = _stock(_read_config(config), label_map, str(config))
     else:
         model = _stock(_stored_config(checkpoint, source), label_map, source)
+    if isinstance(head := model.network.roi_head, HITRoIHead):
+        head.name_classes(model.classes)
     _fill(model.network, checkpoint, source)
     model.network.eval()
     if not isinstance(model.network, HITDetector):  # That folds a copy by itself.

@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 from hit_mmaction.errors import InputError
 
+_LEAST_DOUBT = 1e-12
+
 
 @MODELS.register_module()
 class ActionClassifier(nn.Module):
@@ -24,6 +26,8 @@ class ActionClassifier(nn.Module):
         softmax_weight: The softmax loss's weight beside the sigmoids' sum.
     """
 
+    class_weights = ("logits.",)  # These start afresh when it is fine-tuned on other classes.
+
     def __init__(
         self,
         in_channels: int,
@@ -40,6 +44,8 @@ class ActionClassifier(nn.Module):
         self.softmax_classes = num_classes if softmax_classes is None else softmax_classes
         if not 0 <= self.softmax_classes <= num_classes:
             raise InputError(f"softmax_classes must be from 0 to num_classes ({num_classes}).")
+        if not gamma >= 0:
+            raise InputError(f"The classifier's gamma is {gamma}. Give 0 or more.")
         self.no_action = no_action and self.softmax_classes > 0
         self.gamma, self.softmax_weight = gamma, softmax_weight
         self.hidden = nn.Sequential(
@@ -84,4 +90,6 @@ class ActionClassifier(nn.Module):
         return logits[:, :edge], logits[:, edge:]
 
     def _focal(self, log_probability: Tensor) -> Tensor:
-        return -((1 - log_probability.exp()) ** self.gamma) * log_probability
+        # For a gamma below 1, the power's slope is infinite at 0.
+        doubt = (-log_probability.expm1()).clamp(min=_LEAST_DOUBT)
+        return -(doubt**self.gamma) * log_probability

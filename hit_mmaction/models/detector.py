@@ -173,7 +173,7 @@ class HITDetector(FastRCNN):
             with torch.autocast(batch.device.type, dtype) if half else nullcontext():
                 outputs = self.backbone(batch)
         else:
-            self._accelerated = self._accelerated or accelerate(self.backbone)
+            self._accelerated = self._accelerated or accelerate(self.backbone, batch.device)
             with torch.autocast(batch.device.type, enabled=False):
                 outputs = self._accelerated(batch)
         return as_pathways(outputs)

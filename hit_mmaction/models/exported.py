@@ -17,7 +17,7 @@ from hit_mmaction.runtime.graph import Graph, join_items
 from hit_mmaction.runtime.precision import fast_dtype
 from hit_mmaction.structures.model_card import META_KEY, ModelCard
 
-VERSION = 2  # 2 added the head's optional input `movement`.
+VERSION = 3  # 2 added the head's optional input `movement`, and 3 its second output.
 CARD, BACKBONE, HEAD = "card.json", "backbone.onnx", "head.onnx"
 INT8_BACKBONE, INT8_WEIGHTS = "backbone_int8.xml", "backbone_int8.bin"
 CLIPS = "clips"  # the backbone's input
@@ -63,13 +63,20 @@ class GraphHead(HITRoIHead):
         self._graph = Graph(path)
 
     def forward(self, inputs: HeadInputs, *, past_only: bool = False) -> Tensor:
+        return self._outputs(inputs, past_only)[0]
+
+    def probabilities(self, inputs: HeadInputs, *, past_only: bool = False) -> Tensor:
+        logits, *probabilities = self._outputs(inputs, past_only)
+        return probabilities[0] if probabilities else self.classifier.probabilities(logits)
+
+    def _outputs(self, inputs: HeadInputs, past_only: bool) -> tuple[Tensor, ...]:
         # Steps must fit in 32 bits. Gaps beyond the memory's reach are all alike, so they shrink.
         given = torch.cat([inputs.person_step, inputs.memory_step])
         distinct, places = given.unique(return_inverse=True)
         steps = distinct.diff(prepend=distinct[:1]).clamp(max=self.memory_reach + 1).cumsum(0)
         person_step, memory_step = steps[places].tensor_split([len(inputs.persons)])
         inputs = inputs._replace(person_step=person_step, memory_step=memory_step)
-        return self._graph({**inputs._asdict(), "past_only": torch.tensor(past_only)})[0]
+        return self._graph({**inputs._asdict(), "past_only": torch.tensor(past_only)})
 
 
 class ExportedDetector(HITDetector):
@@ -79,6 +86,8 @@ class ExportedDetector(HITDetector):
         model, head = card.model, card.model["roi_head"]
         path = folder / (INT8_BACKBONE if card.int8 and fast else BACKBONE)
         dtype = fast_dtype(torch.device("cpu")) if fast else torch.float32
+        # Before version 3 the graph gave only logits, which were always ActionClassifier's.
+        classifier = (head.get("classifier") or {}) if card.export_version < 3 else {}
         # Only numbers are taken from the card: it cannot name a class to build.
         super().__init__(
             backbone=dict(type=GraphBackbone, path=path, dtype=dtype),
@@ -87,7 +96,7 @@ class ExportedDetector(HITDetector):
                 type=GraphHead,
                 path=folder / HEAD,
                 remembers=card.remembers,
-                classifier=dict(head.get("classifier") or {}, hidden_channels=1),
+                classifier=dict(classifier, type="ActionClassifier", hidden_channels=1),
             ),
             data_preprocessor=model["data_preprocessor"],
             frozen=model.get("frozen", False),

@@ -59,12 +59,13 @@ class HITRoIHead(BaseModule):
         feature_dropout: On those. Cached features have no other augmentation.
         fusion: The neck's config; ``AFM`` by default.
         pose_encoder: Its config; ``PoseEncoder`` by default.
-        classifier: Options of ``ActionClassifier``.
+        classifier: Its config; ``ActionClassifier`` by default.
         sampler: Options of ``PersonSampler``.
         train_cfg: Unused. The detector passes it.
         test_cfg: Likewise.
 
     Attributes:
+        class_names: What ``name_classes`` was given.
         bank: Training's memory. Testing has its own, in ``VideoClassifier``.
         memory_fades: Whether its entries grow stale, as they do while the backbone learns.
         last_written: What the latest training step added to it, by video, for other ranks.
@@ -127,10 +128,29 @@ class HITRoIHead(BaseModule):
                 dropout=dropout,
             )
         width = in_channels + movement_channels
-        self.classifier = ActionClassifier(width, num_classes, **(classifier or {}))
+        self.classifier = _build(
+            ActionClassifier, classifier, in_channels=width, num_classes=num_classes
+        )
+        self.class_names: tuple[str, ...] = ()
+        self.register_buffer("_anchor", torch.zeros(0), persistent=False)
         self.sampler = PersonSampler(**(sampler or {}))
         self.bank, self.memory_fades = MemoryBank(), True
         self.last_written: list[tuple[str, dict[int, Entry]]] = []
+
+    @property
+    def device(self) -> torch.device:
+        return self._anchor.device
+
+    def name_classes(self, names: Sequence[str]) -> None:
+        """Give the classifier the actions' names, if it takes them, before weights are loaded."""
+        if len(names) != self.num_classes:
+            raise InputError(
+                f"The labels have {len(names)} classes, and the head {self.num_classes}. "
+                "Set model.roi_head.num_classes to match."
+            )
+        if tuple(names) != self.class_names and hasattr(self.classifier, "name_classes"):
+            self.classifier.name_classes(list(names))
+        self.class_names = tuple(names)
 
     def forward(self, inputs: HeadInputs, *, past_only: bool = False) -> Tensor:
         """``[P, ...]`` logits. ``past_only`` hides the memory of later steps."""
@@ -144,8 +164,16 @@ class HITRoIHead(BaseModule):
             persons = torch.cat([persons, self.movement_input(inputs.movement)], 1)
         return self.classifier(persons)
 
+    def probabilities(self, inputs: HeadInputs, *, past_only: bool = False) -> Tensor:
+        """``[P, num_classes]``."""
+        return self.classifier.probabilities(self(inputs, past_only=past_only))
+
     def extract(self, pathways: Sequence[Tensor], regions: Pass) -> Tensor:
         """``[N, C]`` features of a pass's boxes, from its ``[channels, T, H, W]`` maps."""
+        if any(maps.ndim != 4 for maps in pathways):
+            raise InputError(
+                "A backbone must give [batch, channels, T, H, W] maps, with all 5 axes."
+            )
         if (channels := sum(len(maps) for maps in pathways)) != self.in_channels:
             raise InputError(f"The backbone gives {channels} channels. Set in_channels to that.")
         windows, boxes = (
@@ -229,9 +257,9 @@ class HITRoIHead(BaseModule):
     @torch.no_grad()
     def score(self, groups: Sequence[Group], *, past_only: bool = False) -> list[np.ndarray]:
         """For each scene, ``[P, num_classes]``: each action's probability times the box's score."""
-        logits = self(batch_groups(groups, MemoryBank()), past_only=past_only)
+        inputs = batch_groups(groups, MemoryBank())
         persons = [part.scene.persons for group in groups for part in group.scenes]
-        scores = self.classifier.probabilities(logits).cpu().numpy()
+        scores = self.probabilities(inputs, past_only=past_only).float().cpu().numpy()
         scores *= np.concatenate([part.score for part in persons])[:, None]
         return np.split(scores, np.cumsum([len(part) for part in persons])[:-1])
 
@@ -268,7 +296,7 @@ def as_instances(scene: Scene, scores: np.ndarray) -> InstanceData:
     )
 
 
-def _build(default_type: str, config: Mapping[str, Any] | None, **given: Any) -> torch.nn.Module:
+def _build(default_type: str | type, config: Mapping[str, Any] | None, **given: Any) -> Any:
     return MODELS.build({"type": default_type, **given, **(config or {})})
 
 

@@ -32,15 +32,15 @@ def fold_norms(network: nn.Module) -> None:
             block.efficient_conv_bn_eval_forward = None  # type: ignore[assignment]
 
 
-def accelerate(network: nn.Module) -> Network:
+def accelerate(network: nn.Module, device: torch.device | None = None) -> Network:
     """Fold norms, and choose the layout, precision and runtime that suit the network's device.
 
     The result holds its own copy of the weights. It takes one float batch on that device, and its
-    outputs are in ``fast_dtype``.
+    outputs are in ``fast_dtype``. A network without weights needs ``device``.
     """
     network = copy.deepcopy(network)
     network.eval()
-    device = next(network.parameters()).device
+    device = device or next(network.parameters()).device
     dtype = fast_dtype(device)
     if device.type == "cpu":
         reuse_large_blocks()

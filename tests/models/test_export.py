@@ -120,8 +120,8 @@ def test_detection_loads_the_int8_backbone(work, original):
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("card.json", dict(export_version=3), "Upgrade"),
-        ("card.json", dict(version=3), "Upgrade"),
+        ("card.json", dict(export_version=99), "Upgrade"),
+        ("card.json", dict(version=99), "Upgrade"),
         ("card.json", dict(model={}), "card.json is damaged"),
         ("card.json", None, "card.json is damaged"),
         ("head.onnx", None, "head.onnx is missing, or no graph"),

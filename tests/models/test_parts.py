@@ -82,6 +82,22 @@ def test_ava_has_a_softmax_over_poses_and_sigmoids_for_the_rest():
     torch.testing.assert_close(probabilities[:, 14:], logits[:, 14:].sigmoid())
 
 
+@given(st.floats(0, 5), st.sampled_from([0, 3]), st.sampled_from([1.0, 20.0, 120.0, 1e4]))
+def test_the_focal_losses_have_their_formula_s_slope_at_any_gamma(gamma, softmax_classes, size):
+    classifier = ActionClassifier(
+        4, 3, softmax_classes=softmax_classes, no_action=False, gamma=gamma, softmax_weight=1
+    )
+    logits = (size * torch.tensor([[1.0, -1, -1], [-1, 1, -1]])).requires_grad_()
+    (loss,) = classifier.loss(logits, torch.tensor([[True, False, False]] * 2)).values()
+    loss.backward()
+    assert logits.grad.isfinite().all()
+    first = logits.detach().double()
+    log_right = first.log_softmax(1)[:, 0] if softmax_classes else F.logsigmoid(first[:, 0])
+    right = log_right.exp()
+    slope = (1 - right) ** gamma * (gamma * right * log_right - (1 - right))
+    torch.testing.assert_close(logits.grad[:, 0], slope.float() / 2, atol=1e-5, rtol=1e-4)
+
+
 @pytest.mark.parametrize("num_classes", [1, 21])
 def test_a_bystander_learns_no_action(num_classes):
     classifier = ActionClassifier(4, num_classes)
