@@ -12,9 +12,9 @@ from urllib.parse import quote
 
 from hit_mmaction.datasets.formats.cvat_export import write_cvat
 from hit_mmaction.datasets.formats.tube_pickle import read_tube_pickle
+from hit_mmaction.datasets.video_groups import actions_by_video
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import atomic_path
-from hit_mmaction.labels.split import actions_by_video
 from hit_mmaction.structures.actions import Labels
 
 

@@ -6,17 +6,13 @@ from typing import Any
 import numpy as np
 from mmengine.registry import DATASETS
 
-from hit_mmaction.datasets.formats.ava import read_ava_labels
+from hit_mmaction.datasets.opening import open_labels
 from hit_mmaction.datasets.stretch_dataset import Footage, StretchDataset
 from hit_mmaction.errors import InputError
 from hit_mmaction.safe_pickle import load_pickle
 from hit_mmaction.structures.actions import Labels
 from hit_mmaction.structures.entities import FrameEntities
-from hit_mmaction.video.finding import find_video
 from hit_mmaction.video.random_access import probe
-
-# Not "videos": there MMAction2 keeps the whole films, which begin 900 seconds earlier.
-VIDEO_FOLDERS = ("rawframes", "videos_15min")
 
 
 @DATASETS.register_module()
@@ -55,7 +51,8 @@ class AVAStretchDataset(StretchDataset):
         for path in paths:
             if path and not path.is_file():
                 raise self.absent(f"{path.absolute()} is expected, and is not there.")
-        labels = read_ava_labels(self.ann_file, label_map, excluded)
+        self._opened = open_labels(self.ann_file, self.root, label_map=label_map, exclude=excluded)
+        labels = self._opened.labels
         self._proposals = None
         if proposals:
             self._proposals = _index_proposals(load_pickle(proposals))
@@ -64,12 +61,10 @@ class AVAStretchDataset(StretchDataset):
         return labels
 
     def read_footage(self, video: str) -> Footage:
-        paths = (find_video(self.root / folder, video) for folder in VIDEO_FOLDERS)
-        if not (path := next(filter(None, paths), None)):
-            raise self.absent(
-                f"{video} is expected as a folder of frames or a video file under one of "
-                f"{', '.join(VIDEO_FOLDERS)} in {self.root.absolute()}."
-            )
+        try:
+            path = self._opened.copies(video)[0]
+        except InputError as error:
+            raise self.absent(str(error)) from None
         times = probe(path, self.sampling.fps).times
         labelled = self.labels.videos[video].labelled_frames
         assert labelled is not None

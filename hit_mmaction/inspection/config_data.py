@@ -10,16 +10,15 @@ from mmengine.registry import DATASETS
 
 import hit_mmaction.plugin  # noqa: F401
 from hit_mmaction.datasets.ava_dataset import AVAStretchDataset
+from hit_mmaction.datasets.opening import open_labels
 from hit_mmaction.datasets.stretch_dataset import Footage, StretchDataset
 from hit_mmaction.datasets.transforms import PackStretch
-from hit_mmaction.datasets.tube_dataset import TubeDataset
 from hit_mmaction.engine.data import with_shared_settings
 from hit_mmaction.errors import InputError
 from hit_mmaction.inference.config_reading import run_config
 from hit_mmaction.inspection.labelled_data import (
     LabelledData,
-    open_benchmark,
-    open_imported,
+    inspect_labels,
     placed,
 )
 from hit_mmaction.labels.checks import check_classes, check_labels, check_sides
@@ -96,10 +95,9 @@ def _open(dataset: StretchDataset) -> LabelledData:
         rules=dataset.rules,
         fits_boxes=dataset.fits_boxes,
     )
-    if isinstance(dataset, TubeDataset):
-        return replace(open_benchmark(file, root, dataset.split), **own)
     if not isinstance(dataset, AVAStretchDataset):
-        return replace(open_imported(file, root), **own)
+        opened = open_labels(file, root, split=getattr(dataset, "split", 1))
+        return replace(inspect_labels(opened), **own)
 
     labels = dataset.read_labels()
     dataset.labels = labels = replace(labels, subsets={dataset.subset: tuple(labels.videos)})

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from hit_mmaction.datasets.opening import open_labels
 from hit_mmaction.errors import InputError
 from hit_mmaction.inspection.entity_checks import (
     Sample,
@@ -14,7 +15,7 @@ from hit_mmaction.inspection.entity_checks import (
     check_entities,
     sample_frames,
 )
-from hit_mmaction.inspection.labelled_data import LabelledData, open_folder
+from hit_mmaction.inspection.labelled_data import LabelledData, inspect_labels
 from hit_mmaction.labels.summary import summarize
 from hit_mmaction.perception.settings import NO_POSE
 from hit_mmaction.structures.keypoints import hand_boxes
@@ -40,7 +41,7 @@ def check(target: Path) -> Findings:
     """Check a data set's folder, or the data of a config."""
     findings = Findings()
     if target.is_dir():
-        parts = [open_folder(target)]
+        parts = [inspect_labels(open_labels(target))]
     elif target.is_file() and target.suffix == ".py":
         from hit_mmaction.inspection.config_data import open_config
 

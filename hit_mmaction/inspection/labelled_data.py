@@ -5,12 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from hit_mmaction.datasets.benchmark_folder import benchmark_video, label_pickles
-from hit_mmaction.datasets.formats.dataset_file import FILE_NAME, open_dataset
-from hit_mmaction.datasets.formats.tube_pickle import read_tube_pickle
+from hit_mmaction.datasets.opening import OpenedLabels
 from hit_mmaction.datasets.scenes import EntityRules
 from hit_mmaction.errors import InputError
-from hit_mmaction.labels.checks import check_dataset, check_labels, check_split
+from hit_mmaction.labels.checks import check_labels, check_split
 from hit_mmaction.perception.entity_files import FILE_NAMES, EntityFiles
 from hit_mmaction.structures.actions import LabelledVideo, Labels
 from hit_mmaction.structures.entities import FrameEntities
@@ -57,40 +55,20 @@ class LabelledData:
         return files.frame(video, number)
 
 
-def open_folder(folder: Path) -> LabelledData:
-    """An imported data set, or a benchmark with a ``*GT.pkl`` file."""
-    if (folder / FILE_NAME).is_file():
-        return open_imported(folder / FILE_NAME, folder)
-    if pickles := label_pickles(folder):
-        return open_benchmark(pickles[0], folder)
-    raise InputError(
-        f"{folder} holds neither {FILE_NAME} nor a *GT.pkl file. "
-        "Give a folder that `hit import` made, a benchmark's folder, or a config."
-    )
-
-
-def open_imported(file: Path, root: Path) -> LabelledData:
-    stored = open_dataset(file)
-    problems = check_dataset(stored)
-    # A video's own faults are placed at its path.
-    faulty = {problem.place.file for problem in problems if problem.place}
-    paths = {name: path for name, path in stored.video_paths.items() if str(path) not in faulty}
-    return LabelledData(stored.labels, paths, problems, *_entity_paths(root), fits_boxes=True)
-
-
-def open_benchmark(file: Path, root: Path, split: int = 1) -> LabelledData:
-    labels = read_tube_pickle(file, split)
+def inspect_labels(opened: OpenedLabels) -> LabelledData:
+    """An imported data set or a benchmark of tubes, with the faults of its labels and videos."""
+    labels, stored = opened.labels, opened.stored
     paths, problems = {}, []
     for name, video in labels.videos.items():
-        path = benchmark_video(root, name)
         try:
-            problems += _compare(path, video)
+            problems += _compare(path := opened.copies(name)[0], video)
+            paths[name] = path
         except (InputError, OSError) as error:
             problems.append(Problem(None, str(error)))
-        else:
-            paths[name] = path
-    problems += placed(check_labels(labels) + check_split(labels, paths), file)
-    return LabelledData(labels, paths, problems, *_entity_paths(root))
+    found = check_labels(labels, stored.places if stored else None) + check_split(labels, paths)
+    problems += found if stored else placed(found, opened.file)
+    entity_files = opened.root / FILE_NAMES["detections"], opened.root / FILE_NAMES["keypoints"]
+    return LabelledData(labels, paths, problems, *entity_files, fits_boxes=stored is not None)
 
 
 def placed(problems: list[Problem], file: str | Path) -> list[Problem]:
@@ -108,7 +86,3 @@ def _compare(path: Path, labelled: LabelledVideo) -> list[Problem]:
     if size != labelled.size:
         messages.append(f"it is {size} pixels, and its labels {labelled.size}. They are scaled.")
     return [Problem(Place(str(path)), message, Severity.WARNING) for message in messages]
-
-
-def _entity_paths(root: Path) -> tuple[Path, Path]:
-    return root / FILE_NAMES["detections"], root / FILE_NAMES["keypoints"]

@@ -8,33 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from hit_mmaction.datasets.formats.dataset_file import StoredDataset
-from hit_mmaction.errors import InputError
+from hit_mmaction.datasets.video_groups import actions_by_video
 from hit_mmaction.labels.readers.label_rows import quoted
-from hit_mmaction.labels.split import actions_by_video
 from hit_mmaction.structures.actions import ActionBoxes, Labels
 from hit_mmaction.structures.entities import MAX_PERSONS
 from hit_mmaction.structures.grouping import frame_keys
 from hit_mmaction.structures.problems import Place, Problem, RowPlaces, Severity
-from hit_mmaction.video.random_access import probe
 
 _ROUNDING_PIXELS = 1.0
-
-
-def check_dataset(stored: StoredDataset) -> list[Problem]:
-    """Every problem of a stored data set and its videos."""
-    labels, paths = stored.labels, stored.video_paths
-    problems = [
-        Problem(Place(str(paths[name])), "it has changed. Run `hit import` again.")
-        for name in stored.changed_videos()
-    ]
-    for path in paths.values():
-        try:
-            probe(path)
-        except (InputError, OSError) as error:
-            cause = str(error).replace(str(path), "it", 1)
-            problems.append(Problem(Place(str(path)), cause))
-    return problems + check_labels(labels, stored.places) + check_split(labels, paths)
 
 
 def check_labels(labels: Labels, places: RowPlaces | None = None) -> list[Problem]:

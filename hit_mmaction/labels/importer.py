@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from hit_mmaction.datasets.formats.dataset_file import FILE_NAME, open_dataset, write_dataset
+from hit_mmaction.datasets.splitting import split_videos
+from hit_mmaction.datasets.video_groups import actions_by_video
 from hit_mmaction.errors import InputError
 from hit_mmaction.labels.checks import (
     check_labels,
@@ -16,7 +18,6 @@ from hit_mmaction.labels.label_files import find_label_files, read_label_file
 from hit_mmaction.labels.options import ImportOptions
 from hit_mmaction.labels.readers.label_rows import quoted
 from hit_mmaction.labels.resolve import resolve
-from hit_mmaction.labels.split import actions_by_video, split_videos
 from hit_mmaction.labels.video_folder import VideoFolder
 from hit_mmaction.structures.actions import Labels
 from hit_mmaction.structures.problems import Place, Problem, Severity

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from hit_mmaction.labels.split import actions_by_video
+from hit_mmaction.datasets.video_groups import actions_by_video
 from hit_mmaction.structures.actions import Labels
 from hit_mmaction.structures.grouping import frame_keys
 

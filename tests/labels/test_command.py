@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from hit_mmaction.cli.main import main
-from hit_mmaction.datasets.formats.dataset_file import open_dataset, read_dataset
+from hit_mmaction.datasets.formats.dataset_file import read_dataset
 from hit_mmaction.datasets.formats.tube_pickle import read_tube_pickle
-from hit_mmaction.labels.checks import check_dataset, describe_problems
+from hit_mmaction.datasets.opening import open_labels
+from hit_mmaction.inspection.labelled_data import inspect_labels
+from hit_mmaction.labels.checks import describe_problems
 from tools.labels_to_cvat import export, training_videos
 
 CSV = "video,frame,x1,y1,x2,y2,action\nyard,1,1,2,30,40,wave\nhall,2,1,2,30,40,wave\n"
@@ -53,16 +55,13 @@ def test_another_labels_json_is_never_replaced(project):
 
 def test_a_stored_data_set_can_be_checked_again(project):
     hit_import()
-    stored = open_dataset("set")
-    assert not check_dataset(stored)
-    shutil.copy("videos/yard.mp4", "videos/inside/hall.mp4")
-    assert "is a copy of" in describe_problems(check_dataset(stored))
+    opened = open_labels("set")
+    assert not inspect_labels(opened).problems
     (project / "videos/yard.mp4").write_text("no video")
-    stored.labels.boxes.frame[0] = 50
+    opened.labels.boxes.frame[0] = 50
     sides = {"train": ("yard",), "test": ("yard",)}
-    said = describe_problems(
-        check_dataset(replace(stored, labels=replace(stored.labels, subsets=sides)))
-    )
+    opened = replace(opened, labels=replace(opened.labels, subsets=sides))
+    said = describe_problems(inspect_labels(opened).problems)
     for expected in ("has changed", "in both train and test", "a.csv, line 3: the box"):
         assert expected in said
 

@@ -9,36 +9,38 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
+import msgspec
 import numpy as np
-from pydantic import BaseModel, PositiveInt
 
 from hit_mmaction.errors import InputError, newer_format
 from hit_mmaction.files import atomic_path
 from hit_mmaction.structures.actions import ActionBoxes, LabelledVideo, Labels
-from hit_mmaction.structures.problems import RowPlaces, first_complaint
+from hit_mmaction.structures.problems import RowPlaces
 from hit_mmaction.video.folder import is_frame_name
 
 FILE_NAME = "labels.json"
 VERSION = 1
 
+_Count = Annotated[int, msgspec.Meta(gt=0)]
 
-class _Header(BaseModel):
+
+class _Header(msgspec.Struct):
     format: Literal["hit-dataset"]
     version: int
 
 
-class _Video(BaseModel):
+class _Video(msgspec.Struct):
     path: str
     file_bytes: int
-    num_frames: PositiveInt
-    size: tuple[PositiveInt, PositiveInt]
+    num_frames: _Count
+    size: tuple[_Count, _Count]
     labelled_frames: str | None
     times: str | None
 
 
-class _Boxes(BaseModel):
+class _Boxes(msgspec.Struct):
     video: str
     frame: str
     track: str
@@ -46,7 +48,7 @@ class _Boxes(BaseModel):
     xyxy: str
 
 
-class _Places(BaseModel):
+class _Places(msgspec.Struct):
     files: tuple[str, ...]
     file: str
     line: str
@@ -77,13 +79,11 @@ class StoredDataset:
     video_bytes: dict[str, int]
     places: RowPlaces
 
-    def changed_videos(self) -> list[str]:
-        """Names of the videos that are there but are not the ones that were imported."""
-        return [
-            name
-            for name, path in self.video_paths.items()
-            if path.exists() and _count_bytes(path) != self.video_bytes[name]
-        ]
+    def require_unchanged(self, video: str) -> None:
+        """Refuse a video that is there, but is not the one that was imported."""
+        path = self.video_paths[video]
+        if path.exists() and count_bytes(path) != self.video_bytes[video]:
+            raise InputError(f"{path} has changed since it was imported. Run `hit import` again.")
 
 
 def write_dataset(
@@ -100,9 +100,9 @@ def write_dataset(
     videos = {
         name: _Video(
             path=_relative(video_paths[name], folder),
-            file_bytes=_count_bytes(video_paths[name]),
-            num_frames=video.num_frames,
-            size=video.size,
+            file_bytes=count_bytes(video_paths[name]),
+            num_frames=int(video.num_frames),
+            size=(int(video.size[0]), int(video.size[1])),
             labelled_frames=None if video.labelled_frames is None else _pack(video.labelled_frames),
             times=None if video.times is None else _pack(video.times, "<f8"),
         )
@@ -111,7 +111,7 @@ def write_dataset(
     stored = _File(
         format="hit-dataset",
         version=VERSION,
-        actions=boxes.action_names,
+        actions=tuple(map(str, boxes.action_names)),
         subsets=labels.subsets,
         videos=videos,
         boxes=_Boxes(
@@ -129,18 +129,15 @@ def write_dataset(
         ),
     )
     with atomic_path(folder / FILE_NAME) as partial:
-        partial.write_text(stored.model_dump_json(indent=1), encoding="utf-8")
+        partial.write_bytes(msgspec.json.format(msgspec.json.encode(stored), indent=1))
     return folder / FILE_NAME
 
 
 def read_dataset(folder_or_file: str | Path) -> tuple[Labels, dict[str, Path]]:
     """The labels and each video's file. A video that has changed since the import is refused."""
     stored = open_dataset(folder_or_file)
-    if changed := stored.changed_videos():
-        raise InputError(
-            f"{stored.video_paths[changed[0]]} has changed since {folder_or_file} was made "
-            f"({len(changed)} of its videos have). Run `hit import` again."
-        )
+    for video in stored.video_paths:
+        stored.require_unchanged(video)
     return stored.labels, stored.video_paths
 
 
@@ -153,13 +150,12 @@ def open_dataset(folder_or_file: str | Path) -> StoredDataset:
         raise InputError(f"{path} does not exist. `hit import` makes it.")
     content = path.read_bytes()
     try:
-        version = _Header.model_validate_json(content).version
+        version = msgspec.json.decode(content, type=_Header).version
         if version <= VERSION:
-            return _unpack_file(_File.model_validate_json(content), path.resolve().parent)
+            return _unpack_file(msgspec.json.decode(content, type=_File), path.resolve().parent)
     except ValueError as error:
-        cause = first_complaint(error)
         raise InputError(
-            f"{path} is damaged or is not a data set ({cause}). Move it away, then import."
+            f"{path} is damaged or is not a data set ({error}). Move it away, then import."
         ) from error
     raise newer_format(path, version, VERSION)
 
@@ -193,7 +189,8 @@ def _unpack_file(stored: _File, folder: Path) -> StoredDataset:
     )
 
 
-def _count_bytes(video: Path) -> int:
+def count_bytes(video: Path) -> int:
+    """The size of a video file, or of the images in a frame folder."""
     files = filter(is_frame_name, os.listdir(video)) if video.is_dir() else [""]
     return sum((video / name).stat().st_size for name in files)
 

@@ -3,7 +3,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hit_mmaction.labels.split import split_videos
+from hit_mmaction.datasets.splitting import split_videos
 
 
 def named(shown):
