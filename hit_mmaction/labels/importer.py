@@ -14,7 +14,7 @@ from hit_mmaction.labels.checks import (
     clip_boxes,
     describe_problems,
 )
-from hit_mmaction.labels.label_files import find_label_files, read_label_file
+from hit_mmaction.labels.label_files import read_label_files
 from hit_mmaction.labels.options import ImportOptions
 from hit_mmaction.labels.readers.label_rows import quoted
 from hit_mmaction.labels.resolve import resolve
@@ -38,9 +38,8 @@ def import_labels(
         raise InputError("--test-fraction must be at least 0 and below 1, such as 0.2.")
     # Opening it also makes sure that we replace nothing but a data set.
     earlier = open_dataset(out).labels.subsets if (out / FILE_NAME).exists() else {}
-    paths = find_label_files(sources, out, options)
+    files = read_label_files(sources, out, options)
     folder = VideoFolder(videos)
-    files = [read_label_file(path, options) for path in paths]
     labels, places, problems = resolve(files, folder, options)
     problems += check_labels(labels, places)
     if not (labels.boxes.action >= 0).any() and not _count_errors(problems):

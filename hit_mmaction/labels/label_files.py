@@ -1,71 +1,124 @@
-"""Find the label files, and give each to the reader of its format."""
+"""The table of label formats. Each file goes to the first format that recognises its content."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
-from hit_mmaction.datasets.formats.ava import read_label_map
 from hit_mmaction.datasets.formats.dataset_file import FILE_NAME
+from hit_mmaction.datasets.formats.spreadsheet import header_names
 from hit_mmaction.errors import InputError
 from hit_mmaction.labels.options import ImportOptions
-from hit_mmaction.labels.readers.ava_csv import read_ava_csv
 from hit_mmaction.labels.readers.cvat import read_cvat
-from hit_mmaction.labels.readers.label_rows import LabelFile
-from hit_mmaction.labels.readers.plain_csv import has_header, read_plain_csv
-from hit_mmaction.labels.readers.via import read_via
+from hit_mmaction.labels.readers.cvat_xml import is_cvat
+from hit_mmaction.labels.readers.label_rows import LabelFile, file_head, json_keys
+from hit_mmaction.labels.readers.tables import (
+    is_ava_csv,
+    is_plain_csv,
+    read_ava_csv,
+    read_plain_csv,
+)
+from hit_mmaction.labels.readers.via import is_via, read_via
 from hit_mmaction.structures.problems import Problem
+from hit_mmaction.video.finding import VIDEO_SUFFIXES
 
-_SUFFIXES = (".xml", ".zip", ".json", ".csv", ".tsv")
+# In a folder, a file with one of these must be readable. Any other need not be a label file.
+_LABEL_SUFFIXES = (".xml", ".zip", ".json", ".csv", ".tsv")
+_PASSED_OVER = (*VIDEO_SUFFIXES, ".jpg", ".jpeg", ".png", ".md", ".py", ".log", ".bak", "~")
 
 
-def find_label_files(given: Iterable[Path], out: Path, options: ImportOptions) -> list[Path]:
-    """Expand folders at any depth, passing over the data set's own files and the test list."""
-    out = out.resolve()
-    not_labels = {out / FILE_NAME, options.test_videos and options.test_videos.resolve()}
-    found: dict[Path, Path] = {}
+class LabelFormat(NamedTuple):
+    """A row of ``LABEL_FORMATS``.
+
+    Attributes:
+        name: What messages call a file of this format.
+        recognises: Whether a file is one, from its content: see ``file_head`` and ``json_keys``.
+        read: Its reader. With None, the format is only named in the error.
+    """
+
+    name: str
+    recognises: Callable[[Path], bool]
+    read: Callable[[Path, ImportOptions], LabelFile] | None = None
+
+
+def _has_keys(*choices: set[str]) -> Callable[[Path], bool]:
+    return lambda path: any(keys <= json_keys(path) for keys in choices)
+
+
+def _is_boris(path: Path) -> bool:
+    return b"Observation id" in file_head(path) or "behaviors_conf" in json_keys(path)
+
+
+def _is_intervals(path: Path) -> bool:
+    names = header_names(path, ["start", "end", "start_time", "end_time", "x1", "x", "xmin", "cx"])
+    return names in ({"start", "end"}, {"start_time", "end_time"})
+
+
+LABEL_FORMATS = [
+    LabelFormat("a CVAT export", is_cvat, read_cvat),
+    LabelFormat("a VIA 3 project", is_via, read_via),
+    LabelFormat("a VIA 2 project", _has_keys({"_via_img_metadata"})),
+    LabelFormat(
+        "a Label Studio export",
+        _has_keys({"data", "annotations"}, {"annotation"}, {"annotation_id"}, {"result", "task"}),
+    ),
+    LabelFormat("a COCO file", _has_keys({"images", "annotations"})),
+    LabelFormat("the labels.json of another data set", _has_keys({"format", "subsets"})),
+    LabelFormat("a BORIS file of times without boxes", _is_boris),
+    LabelFormat("a table of times without boxes", _is_intervals),
+    LabelFormat("a CSV with named columns", is_plain_csv, read_plain_csv),
+    LabelFormat("a CSV in AVA's layout", is_ava_csv, read_ava_csv),
+]
+
+
+def read_label_files(given: Iterable[Path], out: Path, options: ImportOptions) -> list[LabelFile]:
+    """Read files, and the label files in folders at any depth.
+
+    A file that cannot be read has no rows, and an error.
+    """
+    files: dict[Path, LabelFile | None] = {}
     for path in given:
-        files = [path]
-        if path.is_dir():
-            holds_out = path.resolve() in out.parents
-            files = [
-                file
-                for file in sorted(path.rglob("*"))
-                if file.suffix.lower() in _SUFFIXES
-                and not any(part.startswith(".") for part in file.relative_to(path).parts)
-                and file.resolve() not in not_labels
-                and not (holds_out and file.resolve().is_relative_to(out))
-            ]
-        if not (files and path.exists()):
-            raise InputError(f"There is no label file ({', '.join(_SUFFIXES)}) at {path}.")
-        found |= {file.resolve(): file for file in files}
-    return list(found.values())
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Give a label file, or a folder of them.")
+        found = _files_in(path, out.resolve(), options) if path.is_dir() else [path]
+        for file in found:
+            required = file == path or file.suffix.lower() in _LABEL_SUFFIXES
+            files[file.resolve()] = files.get(file.resolve()) or _read(file, options, required)
+        if not any(files[file.resolve()] for file in found):
+            raise InputError(f"There is no label file in {path}. {_readable()}")
+    return list(filter(None, files.values()))
 
 
-def read_label_file(path: Path, options: ImportOptions) -> LabelFile:
-    """Read a file of any format. One that cannot be read has no rows, and an error."""
+def _files_in(folder: Path, out: Path, options: ImportOptions) -> list[Path]:
+    """Its files, less the data set's own and those that options name."""
+    named = filter(None, [out / FILE_NAME, options.test_videos, options.label_map])
+    not_labels, holds_out = {path.resolve() for path in named}, folder.resolve() in out.parents
+    return [
+        file
+        for file in sorted(folder.rglob("*"))
+        if not file.name.lower().endswith(_PASSED_OVER)
+        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
+        and file.is_file()
+        and file.resolve() not in not_labels
+        and not (holds_out and file.resolve().is_relative_to(out))
+    ]
+
+
+def _read(path: Path, options: ImportOptions, required: bool) -> LabelFile | None:
+    form = None
     try:
-        return _read(path, options)
+        if not path.stat().st_size:
+            raise InputError(f"{path} is empty. Save it again.")
+        form = next((form for form in LABEL_FORMATS if form.recognises(path)), None)
+        if form and form.read:
+            return form.read(path, options)
+        what = f"{form.name}, which cannot be imported" if form else "in no format that is known"
+        raise InputError(f"{path} is {what}. {_readable()}")
     except (InputError, OSError) as error:
-        return LabelFile(str(path), problems=[Problem(None, str(error))])
+        if required or (form and form.read):
+            return LabelFile(str(path), problems=[Problem(None, str(error))])
+        return None
 
 
-def _read(path: Path, options: ImportOptions) -> LabelFile:
-    suffix = path.suffix.lower()
-    if not path.stat().st_size:
-        raise InputError(f"{path} is empty. Save it again.")
-    if suffix in (".xml", ".zip"):
-        return read_cvat(path, options.actions_from)
-    if suffix == ".json":
-        return read_via(path, options.actions_from, options.first_frame)
-    if suffix not in (".csv", ".tsv", ".txt"):
-        raise InputError(f"{path} is not CVAT's XML or zip, VIA's JSON, or a CSV. Save it as one.")
-    maps = [options.label_map] if options.label_map else sorted(path.parent.glob("*.pbtxt"))
-    label_map = read_label_map(maps[0]) if len(maps) == 1 else None
-    if has_header(path):
-        return read_plain_csv(path, options.first_frame, label_map)
-    if label_map is None:
-        raise InputError(
-            f"{path} has no header, so it is taken for an AVA file, and {len(maps)} label maps "
-            "(.pbtxt) are beside it. Name one with --label-map, or add a header such as "
-            "video,frame,x1,y1,x2,y2,action."
-        )
-    return read_ava_csv(path, label_map)
+def _readable() -> str:
+    *names, last = (form.name for form in LABEL_FORMATS if form.read)
+    return f"Give boxes as {', '.join(names)} or {last}."

@@ -4,8 +4,7 @@ import numpy as np
 
 from hit_mmaction.labels.checks import and_more
 from hit_mmaction.labels.options import ImportOptions
-from hit_mmaction.labels.readers.ava_csv import AVA_START_SECOND
-from hit_mmaction.labels.readers.label_rows import MomentUnit, VideoRows
+from hit_mmaction.labels.readers.label_rows import AVA_START_SECOND, MomentUnit, VideoRows
 from hit_mmaction.structures.problems import Place, Problem, Severity
 
 NO_FRAME = -1

@@ -64,7 +64,7 @@ def test_every_problem_is_listed_at_once(run_import):
         "line 5: the box (100, 2, 130, 40) in frame 2 of yard is mostly or wholly outside",
         "differ only in case",
         "more than 200 persons",
-        "b.json is not a VIA 3 project",
+        "b.json is not whole JSON",
     ):
         assert expected in str(caught.value)
 
@@ -74,7 +74,7 @@ def test_every_problem_is_listed_at_once(run_import):
     [
         ("yard,0.5,1,2,30,40,wave", 'line 2: .* name them "time"'),
         ("yard,1,1,2,30,40,wave\nyard,2,.1,.2,.3,.4,wave", "mixes"),
-        ("yard,1,,,,,wave", "line 2: fill in"),
+        ("yard,1,,,,,wave", "line 2: x1 is empty"),
         ("../yard/x,1,1,2,30,40,wave", "no video named"),
     ],
 )

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from hit_mmaction.datasets.formats.cvat_export import cvat_label_spec, write_cvat
 from hit_mmaction.errors import InputError
+from hit_mmaction.labels.options import ImportOptions
 from hit_mmaction.labels.readers import cvat_xml
 from hit_mmaction.labels.readers.cvat import read_cvat
 from hit_mmaction.structures.actions import NO_TRACK, ActionBoxes
@@ -186,7 +187,7 @@ def test_an_export_follows_the_rules_of_cvats_importer(tmp_path):
 
 def test_a_real_export(shared):
     path = shared / "data/labels/cvat_video.xml"
-    (video,) = read_cvat(path).videos
+    (video,) = read_cvat(path, ImportOptions()).videos
     drawn = {
         (
             t.get("id"),

@@ -7,6 +7,7 @@ import csv
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,10 +18,24 @@ from hit_mmaction.structures.actions import NO_TRACK, ActionBoxes, LabelledVideo
 MAX_LABEL = 10_000
 MAX_FRACTION = 2.0  # Boxes may overhang the frame a little; anything larger is in pixels.
 _KEYFRAME = ("video", "second")
-_BOX = ("x1", "y1", "x2", "y2", "label")
+_BOX = ("x1", "y1", "x2", "y2")
 _TOKEN = re.compile(r"""#.*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[-\w]+|}""")
 
 LabelMap = Mapping[int, str] | str | Path | None
+
+
+class AVARows(NamedTuple):
+    """``N`` rows of a CSV. One that marks a keyframe with no one in it has NaN for its box.
+
+    Attributes:
+        table: Their cells.
+        xyxy: ``[N, 4]`` fractions.
+        label: ``[N]`` from 1, or -1 where there is none.
+    """
+
+    table: Table
+    xyxy: np.ndarray
+    label: np.ndarray
 
 
 def read_label_map(path: str | Path) -> dict[int, str]:
@@ -55,6 +70,23 @@ def read_label_map(path: str | Path) -> dict[int, str]:
     return names
 
 
+def read_ava_rows(path: str | Path, last: str = "person") -> AVARows:
+    """Read rows of video, second, xyxy, label, and a ``last`` column: "person" or "score"."""
+    columns = (*_KEYFRAME, *_BOX, "label", last)
+    table = read_table(path, columns, text=("video", "person"), header=False)
+    xyxy, label = table.boxes(action="label"), table.integers("label", empty=-1)
+    table.refuse(
+        abs(xyxy).max(1) > MAX_FRACTION,
+        "AVA's boxes run from 0 to 1. Divide by the width and height. `hit import` also takes "
+        "pixels, under a header such as video,time,x1,y1,x2,y2,action.",
+    )
+    table.refuse(
+        ~table.is_empty("label") & ((label < 1) | (label > MAX_LABEL)),
+        f"labels must run from 1 to {MAX_LABEL}, as in the label map.",
+    )
+    return AVARows(table, xyxy, label)
+
+
 def read_ava_labels(
     path: str | Path, label_map: LabelMap = None, exclude: str | Path | None = None
 ) -> Labels:
@@ -67,10 +99,11 @@ def read_ava_labels(
             scored. Without it, each label's name is its number.
         exclude: A CSV of video and second: keyframes to treat as if nobody had labelled them.
     """
-    table = read_table(path, (*_KEYFRAME, *_BOX, "person"), text=["video"], header=False)
+    table, xyxy, label = read_ava_rows(path)
     if exclude is not None:
         excluded = set(_keyframes(read_table(exclude, _KEYFRAME, text=["video"], header=False)))
-        table = table.take(np.array([key not in excluded for key in _keyframes(table)], bool))
+        kept = np.array([key not in excluded for key in _keyframes(table)], bool)
+        table, xyxy, label = table.take(kept), xyxy[kept], label[kept]
     if not len(table):
         raise InputError(f"{path} has no keyframes. Check that it is the right file.")
     seconds: dict[str, list[int]] = {}
@@ -80,13 +113,12 @@ def read_ava_labels(
         name: LabelledVideo(max(frames) + 1, (1, 1), np.sort(frames))
         for name, frames in seconds.items()
     }
-    return Labels(_to_boxes(table, label_map), videos)
+    return Labels(_to_boxes(AVARows(table, xyxy, label), label_map), videos)
 
 
 def read_ava_detections(path: str | Path, label_map: LabelMap = None) -> ActionBoxes:
     """Read a submission: rows of video, second, xyxy, label and score. It has no tracks."""
-    table = read_table(path, (*_KEYFRAME, *_BOX, "score"), text=["video"], header=False)
-    return _to_boxes(table, label_map)
+    return _to_boxes(read_ava_rows(path, "score"), label_map)
 
 
 def write_ava_detections(path: str | Path, detections: ActionBoxes) -> None:
@@ -114,16 +146,12 @@ def _keyframes(table: Table) -> list[tuple[str, int]]:
     return list(zip(np.array(names, object)[video], _seconds(table).tolist(), strict=True))
 
 
-def _to_boxes(table: Table, label_map: LabelMap) -> ActionBoxes:
+def _to_boxes(rows: AVARows, label_map: LabelMap) -> ActionBoxes:
+    table, xyxy, label = rows
     video_names, video = table.names("video")
-    nobody = np.logical_and.reduce([table.is_empty(column) for column in _BOX])
-    if nobody.any():
-        table, video = table.take(~nobody), video[~nobody]
-    xyxy, label = table.boxes(), table.integers("label")
-    if len(xyxy) and max(xyxy.max(), -xyxy.min()) > MAX_FRACTION:
-        outside = abs(xyxy).max(1) > MAX_FRACTION
-        table.refuse(outside, "AVA's boxes run from 0 to 1. Divide by the width and height.")
-    table.refuse((label < 1) | (label > MAX_LABEL), f"labels must run from 1 to {MAX_LABEL}.")
+    if not (boxed := ~np.isnan(xyxy[:, 0])).all():
+        table, video, xyxy, label = table.take(boxed), video[boxed], xyxy[boxed], label[boxed]
+    table.refuse(label < 0, "label is empty. Fill it in, or remove the row.")
 
     if isinstance(label_map, str | Path):
         label_map = read_label_map(label_map)

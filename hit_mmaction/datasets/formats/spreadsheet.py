@@ -97,9 +97,22 @@ class Table:
         self._refuse_cells(column, abs(values) >= 2**31, "it must be below 2,147,483,648.")
         return values.astype(np.int64)
 
-    def boxes(self) -> np.ndarray:
-        """The columns x1, y1, x2 and y2 as ``[N, 4]`` floats."""
-        return np.stack([self.numbers(column) for column in ("x1", "y1", "x2", "y2")], 1)
+    def boxes(
+        self, columns: Sequence[str] = ("x1", "y1", "x2", "y2"), *, action: str | None = None
+    ) -> np.ndarray:
+        """Four columns as ``[N, 4]`` floats.
+
+        Given the ``action`` column, a row with neither a box nor an action marks a frame with no
+        one in it, and gets NaN.
+        """
+        if action is None:
+            return np.stack([self.numbers(column) for column in columns], 1)
+        boxed = ~np.logical_and.reduce([self.is_empty(name) for name in (*columns, action)])
+        if boxed.all():
+            return self.boxes(columns)
+        boxes = np.full((len(self), 4), np.nan)
+        boxes[boxed] = self.take(boxed).boxes(columns)
+        return boxes
 
     def _parse(self, column: str, empty: float | None, *, may_group_digits: bool) -> np.ndarray:
         self._refuse_empty(column, empty)

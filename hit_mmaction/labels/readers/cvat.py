@@ -10,6 +10,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from hit_mmaction.errors import InputError
+from hit_mmaction.labels.options import ImportOptions
 from hit_mmaction.labels.readers.cvat_xml import Attributes, Shape, Track, read_xml
 from hit_mmaction.labels.readers.label_rows import (
     MAX_ROWS,
@@ -65,14 +66,8 @@ class _Label:
         )
 
 
-def read_cvat(path: Path, actions_from: Collection[str] = ()) -> LabelFile:
-    """Read an export, as XML or as its zip.
-
-    Args:
-        path: The file.
-        actions_from: Names of the attributes that hold actions, ``"checkboxes"`` or ``"label"``.
-            By default it is inferred.
-    """
+def read_cvat(path: Path, options: ImportOptions) -> LabelFile:
+    """Read an export, as XML or as its zip."""
     meta, tracks = read_xml(path)
     file = LabelFile(str(path))
     try:
@@ -82,7 +77,7 @@ def read_cvat(path: Path, actions_from: Collection[str] = ()) -> LabelFile:
     file.videos = [task.video for task in tasks.values()]
     _warn_of_other_shapes(tracks, file)
     tracks = [track for track in tracks if track.shapes]
-    labels = _read_labels(meta, tracks, actions_from, file)
+    labels = _read_labels(meta, tracks, options.actions_from, file)
     file.actions = [action for label in labels.values() for action in label.declared_actions()]
     actions_of = cache(lambda label, attributes: labels[label].actions(attributes))
 

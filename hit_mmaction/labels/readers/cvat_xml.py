@@ -9,13 +9,15 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from hit_mmaction.errors import InputError
-from hit_mmaction.labels.readers.label_rows import MAX_ROWS, Box, bounded, check_limit
+from hit_mmaction.labels.readers.label_rows import MAX_ROWS, Box, bounded, check_limit, file_head
 from hit_mmaction.structures.problems import Place
 
 MAX_XML_BYTES = 2**30
 _MAX_META_TAGS = 1_000_000
 _MAX_DEPTH = 32
 _CHUNK_BYTES = 2**20
+_ZIP_START = b"PK\3\4"
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, ValueError)
 _EXPORT_AGAIN = 'Export it from CVAT as "CVAT for video 1.1".'
 
 Attributes = tuple[tuple[str, str], ...]
@@ -44,10 +46,25 @@ class Track:
     other_shape: str = ""
 
 
+def is_cvat(path: Path) -> bool:
+    """Whether the file is XML of ``<annotations>``, or a zip that holds XML."""
+    head = file_head(path)
+    if head.startswith(_ZIP_START):
+        try:
+            with zipfile.ZipFile(path) as archive:
+                names = archive.namelist()
+        except _ZIP_ERRORS as error:
+            raise InputError(f"{path} cannot be unzipped ({error}). Copy it again.") from error
+        # Office's documents are zips of XML too.
+        is_document = "[Content_Types].xml" in names or "mimetype" in names
+        return not is_document and any(name.lower().endswith(".xml") for name in names)
+    return b"<annotations" in head.replace(b"\0", b"")  # Expat reads UTF-16 too.
+
+
 def read_xml(path: Path) -> tuple[Element, list[Track]]:
     """The ``<meta>`` element and the tracks of an export."""
     place = Place(str(path))
-    if path.suffix.lower() != ".zip":
+    if not file_head(path).startswith(_ZIP_START):
         check_limit(place, path.stat().st_size, MAX_XML_BYTES, "bytes of XML")
         with path.open("rb") as stream:
             return _Parser(place.file).parse(stream)
@@ -68,7 +85,7 @@ def read_xml(path: Path) -> tuple[Element, list[Track]]:
                 return _Parser(place.file).parse(member_stream)
     except InputError:
         raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, ValueError) as error:
+    except _ZIP_ERRORS as error:
         raise InputError(f"{path} cannot be unzipped ({error}). {_EXPORT_AGAIN}") from error
 
 

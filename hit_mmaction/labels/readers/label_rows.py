@@ -1,15 +1,24 @@
 """What every reader of a labelling tool's file gives: rows that no video has been asked about."""
 
+import codecs
 import math
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 from hit_mmaction.errors import InputError
+from hit_mmaction.files import FileStamp, file_stamp
 from hit_mmaction.structures.problems import Place, Problem, Severity
 
 MAX_ROWS = 5_000_000  # in a file; AVA's training set has under a million
+MAX_JSON_BYTES = 2**27
+AVA_START_SECOND = 900  # AVA labels its films from here on, and its videos are often cut here
 MAX_NUMBER = 1e9  # above any frame, second or pixel, and within what is stored
 
 Box = tuple[float, float, float, float]
@@ -76,6 +85,32 @@ class LabelFile:
         self, message: str, severity: Severity = Severity.ERROR, spot: int | str = 0
     ) -> None:
         self.problems.append(Problem(Place(self.name, spot), message, severity))
+
+
+def file_head(path: Path) -> bytes:
+    """The start of a file, by which to recognise it, with no byte order mark or white space."""
+    with path.open("rb") as file:
+        return file.read(2**14).removeprefix(codecs.BOM_UTF8).lstrip()
+
+
+def json_keys(path: Path) -> frozenset[str]:
+    """The keys of a JSON file's object, or of the objects in its list. Other files have none."""
+    is_json = re.match(rb'{\s*(["}]|$)|\[\s*([{\]]|$)', file_head(path))
+    return _json_keys(file_stamp(path)) if is_json else frozenset()
+
+
+@lru_cache(1)
+def _json_keys(stamp: FileStamp) -> frozenset[str]:
+    path, size, _ = stamp
+    check_limit(Place(path), size, MAX_JSON_BYTES, "bytes of JSON")
+    try:
+        top = msgspec.json.decode(
+            Path(path).read_text("utf-8-sig"),
+            type=dict[str, msgspec.Raw] | list[dict[str, msgspec.Raw]],
+        )
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not whole JSON ({error}). Save it again.") from error
+    return frozenset(top if isinstance(top, dict) else (key for item in top for key in item))
 
 
 def bounded(value: float) -> float:

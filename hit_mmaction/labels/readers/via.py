@@ -5,9 +5,10 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, Field
+import msgspec
 
 from hit_mmaction.errors import InputError
+from hit_mmaction.labels.options import ImportOptions
 from hit_mmaction.labels.readers.label_rows import (
     MAX_NUMBER,
     LabelFile,
@@ -15,72 +16,68 @@ from hit_mmaction.labels.readers.label_rows import (
     Row,
     VideoRows,
     action_or_none,
-    check_limit,
     choose_attributes,
+    json_keys,
     quoted,
 )
-from hit_mmaction.structures.problems import Place, Severity, first_complaint
+from hit_mmaction.structures.problems import Place, Severity
 
-MAX_JSON_BYTES = 2**27
 _RECTANGLE = 2
 _KINDS = {2: "checkbox", 3: "choice", 4: "choice"}
 _FRAME_IMAGE = re.compile(r"(.+?)(?:[_/-]|/img_)(\d{1,9})\.(?:jpe?g|png|bmp|webp)", re.I)
 
-_Number = Annotated[float, Field(ge=-MAX_NUMBER, le=MAX_NUMBER)]
+_Number = Annotated[float, msgspec.Meta(ge=-MAX_NUMBER, le=MAX_NUMBER)]
+_Id = str | int  # VIA writes its ids now as strings and now as numbers
 
 
-class _Part(BaseModel, coerce_numbers_to_str=True):
-    """VIA writes its ids now as strings and now as numbers."""
-
-
-class _Attribute(_Part):
+class _Attribute(msgspec.Struct):
     aname: str
     type: int
-    options: dict[str, str] = {}
+    options: dict[str, _Id] = {}
 
 
-class _File(_Part):
-    fname: str = Field(max_length=4096)
+class _File(msgspec.Struct):
+    fname: Annotated[str, msgspec.Meta(max_length=4096)]
 
 
-class _View(_Part):
-    fid_list: list[str] = Field(min_length=1)
+class _View(msgspec.Struct):
+    fid_list: Annotated[list[_Id], msgspec.Meta(min_length=1)]
 
 
-class _Entry(_Part):
-    vid: str
+class _Entry(msgspec.Struct):
+    vid: _Id
     z: list[_Number] = []
     xy: list[_Number] = []
-    av: dict[str, str | None] = {}
+    av: dict[str, _Id | None] = {}
 
     @property
     def is_box(self) -> bool:
         return len(self.xy) == 5 and self.xy[0] == _RECTANGLE and len(self.z) < 2
 
 
-class _Project(_Part):
+class _Project(msgspec.Struct):
     metadata: dict[str, _Entry]
     attribute: dict[str, _Attribute]
     file: dict[str, _File]
     view: dict[str, _View]
 
 
-def read_via(path: Path, actions_from: Collection[str] = (), first_frame: int = 0) -> LabelFile:
-    """Read a saved project.
+def is_via(path: Path) -> bool:
+    """Whether the file is JSON with the parts of a VIA 3 project."""
+    return json_keys(path) >= {"metadata", "attribute"}
 
-    Args:
-        path: The JSON file.
-        actions_from: Names of the attributes that hold actions. By default it is inferred.
-        first_frame: The number in the name of an image of a video's first frame.
-    """
-    check_limit(Place(str(path)), path.stat().st_size, MAX_JSON_BYTES, "bytes of JSON")
+
+def read_via(path: Path, options: ImportOptions) -> LabelFile:
+    """Read a saved project."""
     try:
-        project = _Project.model_validate_json(path.read_text("utf-8-sig"))
+        project = msgspec.json.decode(path.read_text("utf-8-sig"), type=_Project, strict=False)
     except ValueError as error:
-        cause = first_complaint(error)
-        raise InputError(f"{path} is not a VIA 3 project ({cause}). Save it from VIA 3.") from error
+        raise InputError(
+            f"{path} is not a whole VIA 3 project ({error}). Save it again."
+        ) from error
+    first_frame = options.first_frame
     file = LabelFile(str(path))
-    attributes = _action_attributes(project, actions_from, file)
+    attributes = _action_attributes(project, options.actions_from, file)
     videos: dict[tuple[str, MomentUnit], VideoRows] = {}
     others, labelled = [], set()
     for key, entry in project.metadata.items():
@@ -88,7 +85,7 @@ def read_via(path: Path, actions_from: Collection[str] = (), first_frame: int = 
             others.append(key)
             continue
         try:
-            name = project.file[project.view[entry.vid].fid_list[0]].fname
+            name = project.file[str(project.view[str(entry.vid)].fid_list[0])].fname
             actions = _actions(entry, attributes)
         except KeyError as error:
             file.report(f"it refers to {error}, which the project does not define.", spot=key)
@@ -148,7 +145,7 @@ def _action_attributes(
     if unused := set(kinds) - set(chosen):
         file.report(f"the attributes {quoted(sorted(unused))} are not used.", Severity.NOTE)
     attributes = {key: item for key, item in on_boxes.items() if item.aname in chosen}
-    options = (option for item in attributes.values() for option in item.options.values())
+    options = (str(option) for item in attributes.values() for option in item.options.values())
     file.actions = list(filter(None, map(action_or_none, options)))
     return attributes
 
@@ -156,8 +153,11 @@ def _action_attributes(
 def _actions(entry: _Entry, attributes: dict[str, _Attribute]) -> list[str | None]:
     names = []
     for key, value in entry.av.items():
-        if value and key in attributes and attributes[key].type in _KINDS:
-            names += [attributes[key].options[part.strip()] for part in value.split(",") if part]
-        elif value and key in attributes:
-            names.append(value)
+        if value is None or key not in attributes:
+            continue
+        if attributes[key].type in _KINDS:
+            parts = filter(None, str(value).split(","))
+            names += [str(attributes[key].options[part.strip()]) for part in parts]
+        else:
+            names.append(str(value))
     return list(filter(None, map(action_or_none, names)))

@@ -1,17 +1,30 @@
-"""Read a CSV with named columns: video, frame or time, a box, action, and perhaps track."""
+"""Read CSV files: with named columns, or in AVA's layout for anybody's videos."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from hit_mmaction.datasets.formats.ava import MAX_FRACTION
+from hit_mmaction.datasets.formats.ava import MAX_FRACTION, read_ava_rows, read_label_map
 from hit_mmaction.datasets.formats.spreadsheet import Table, header_names, read_table
 from hit_mmaction.errors import InputError
-from hit_mmaction.labels.readers.label_rows import LabelFile, MomentUnit, action_or_none
-from hit_mmaction.labels.readers.table_rows import add_rows, check_csv_size, read_boxes
-from hit_mmaction.structures.problems import Severity
+from hit_mmaction.labels.options import ImportOptions
+from hit_mmaction.labels.readers.label_rows import (
+    AVA_START_SECOND,
+    MAX_NUMBER,
+    MAX_ROWS,
+    LabelFile,
+    MomentUnit,
+    Row,
+    VideoRows,
+    action_or_none,
+    check_limit,
+    file_head,
+)
+from hit_mmaction.structures.problems import Place, Severity
 
+MAX_CSV_BYTES = 2**28
 _SYNONYMS = {
     "video": "video video_id video_name file filename file_name clip",
     "frame": "frame frame_id frame_number frame_index",
@@ -35,24 +48,61 @@ _MEANINGS = {
 }
 _BOX_FORMS = (("x1", "y1", "x2", "y2"), ("x1", "y1", "w", "h"), ("cx", "cy", "w", "h"))
 _CLOCK_TIME = r"(?:(\d{1,3}):)?(\d{1,4}):(\d{1,2}(?:[.,]\d+)?)"
+# A name, a second, and then four numbers or nothing.
+_AVA_ROW = re.compile(
+    rb'(?:^|[\r\n])(?:"[^"\r\n]*"|[^,;\t|\r\n]+)([,;\t|])[ "]*\d[\d.]*(?:(?<!,)[\d,]*)?[ "]*'
+    rb'(?:(?:\1[ "]*[-+]?[\d.][\d.,eE+-]{0,30}[ "]*){4}|\1*[\r\n]|\1*$)'
+)
 
 
-def has_header(path: Path) -> bool:
-    """Whether the file names its columns, as AVA's do not."""
+def is_plain_csv(path: Path) -> bool:
+    """Whether the file has a header with some of our columns."""
     return len(header_names(path, list(_MEANINGS))) >= 3
 
 
-def read_plain_csv(
-    path: Path, first_frame: int = 0, label_map: Mapping[int, str] | None = None
-) -> LabelFile:
-    """Read the file.
+def is_ava_csv(path: Path) -> bool:
+    """Whether the file has a row as AVA's have."""
+    return _AVA_ROW.search(file_head(path)) is not None
 
-    Args:
-        path: The CSV.
-        first_frame: The number that it gives to a video's first frame.
-        label_map: Names for actions that are given as numbers.
-    """
-    check_csv_size(path)
+
+def read_ava_csv(path: Path, options: ImportOptions) -> LabelFile:
+    """Read rows of video, second, xyxy in fractions, label and perhaps person id."""
+    check_limit(Place(str(path)), path.stat().st_size, MAX_CSV_BYTES, "bytes of CSV")
+    table, xyxy, labels = read_ava_rows(path)
+    file = LabelFile(str(path))
+    if np.isnan(xyxy).all():
+        # AVA's lists of excluded keyframes look just like lists of empty ones.
+        file.report("it has no boxes, and is left out.", Severity.WARNING)
+        return file
+    if not (label_map := _label_map(path, options)):
+        raise InputError(
+            f"{path} is laid out as AVA's files are, and needs one label map beside it. Name one "
+            "with --label-map, or add a header such as video,time,x1,y1,x2,y2,action."
+        )
+    file.actions = list(label_map.values())
+    actions = [[label_map[label]] if label in label_map else [] for label in labels.tolist()]
+    unknown = (labels > 0) & ~np.isin(labels, list(label_map))
+    if unknown.any():
+        file.report(
+            f"{unknown.sum():,} rows have labels that the label map lacks "
+            f"({', '.join(map(str, np.unique(labels[unknown])[:20]))}). "
+            "Their persons are kept, without these actions.",
+            Severity.WARNING,
+            int(table.cells.index[unknown.argmax()]),
+        )
+    seconds = table.numbers("second")
+    clock = MomentUnit.AVA_SECONDS if seconds.min() >= AVA_START_SECOND else MomentUnit.SECONDS
+    _add_rows(file, table, ("video", "person"), clock, seconds, xyxy, actions)
+    for video in file.videos:
+        video.in_fractions = True
+        video.hint = "If the video was cut from a longer one, say where with --start-second."
+    return file
+
+
+def read_plain_csv(path: Path, options: ImportOptions) -> LabelFile:
+    """Read named columns: video, frame or time, a box, action, and perhaps track."""
+    check_limit(Place(str(path)), path.stat().st_size, MAX_CSV_BYTES, "bytes of CSV")
+    first_frame, label_map = options.first_frame, _label_map(path, options)
     file = LabelFile(str(path))
     columns = _find_columns(path)
     text = [columns[meaning] for meaning in ("video", "action", "track") if meaning in columns]
@@ -64,7 +114,8 @@ def read_plain_csv(
     if unused := [name for name in table.cells if name not in map(columns.get, used)]:
         file.report(f"the columns {', '.join(unused)} are not used.", Severity.NOTE)
 
-    xyxy = read_boxes(table, [columns[meaning] for meaning in box_form], columns["action"])
+    xyxy = table.boxes([columns[meaning] for meaning in box_form], action=columns["action"])
+    table.refuse(abs(xyxy).max(1) > MAX_NUMBER, "this box is far too large. Correct it.")
     in_fractions = _in_fractions(table, xyxy)
     if "cx" in box_form:
         xyxy[:, :2] -= xyxy[:, 2:] / 2
@@ -91,8 +142,8 @@ def read_plain_csv(
     )
 
     cells, cell_of_row = table.names(columns["action"], empty="")
-    actions = [_actions(cell, label_map or {}) for cell in cells]
-    add_rows(
+    actions = [_actions(cell, label_map) for cell in cells]
+    _add_rows(
         file,
         table,
         (columns["video"], columns.get("track")),
@@ -101,10 +152,16 @@ def read_plain_csv(
         xyxy,
         [actions[cell] for cell in cell_of_row.tolist()],
     )
-    file.actions = list((label_map or {}).values())
+    file.actions = list(label_map.values())
     for video in file.videos:
         video.in_fractions, video.hint, video.open_coverage = in_fractions, hint, True
     return file
+
+
+def _label_map(path: Path, options: ImportOptions) -> dict[int, str]:
+    """The one that was given, or else the only one beside the file."""
+    maps = [options.label_map] if options.label_map else sorted(path.parent.glob("*.pbtxt"))
+    return read_label_map(maps[0]) if len(maps) == 1 else {}
 
 
 def _find_columns(path: Path) -> dict[str, str]:
@@ -163,3 +220,42 @@ def _seconds(table: Table, column: str) -> np.ndarray:
 def _actions(cell: str, label_map: Mapping[int, str]) -> list[str]:
     names = filter(None, map(action_or_none, cell.replace("|", ";").split(";")))
     return [label_map.get(int(n), n) if n.isdecimal() and len(n) < 10 else n for n in names]
+
+
+def _add_rows(
+    file: LabelFile,
+    table: Table,
+    columns: tuple[str, str | None],
+    clock: MomentUnit,
+    moments: np.ndarray,
+    xyxy: np.ndarray,
+    actions: Sequence[Sequence[str]],
+) -> None:
+    """Put a table's ``N`` rows into ``file``, by video.
+
+    Args:
+        file: What to add to.
+        table: The rows.
+        columns: The names of the video's column and, if there is one, of the track's.
+        clock: What ``moments`` count.
+        moments: ``[N]`` frames or seconds.
+        xyxy: ``[N, 4]`` boxes, NaN for an empty frame.
+        actions: Each row's actions.
+    """
+    video_column, track_column = columns
+    check_limit(Place(file.name), sum(len(names) or 1 for names in actions), MAX_ROWS, "boxes")
+    table.refuse(abs(moments) > MAX_NUMBER, "this frame or time is far too large. Correct it.")
+    names, video = table.names(video_column)
+    tracks, track = table.names(track_column, empty="") if track_column else (("",), video * 0)
+    tracks_or_none = [None if name in ("", "-1") else name for name in tracks]
+    videos: dict[int, VideoRows] = {}
+    values = (table.cells.index, video, track, moments, np.isnan(xyxy[:, 0]), xyxy)
+    for line, index, person, moment, empty, box, row_actions in zip(
+        *(column.tolist() for column in values), actions, strict=True
+    ):
+        if index not in videos:
+            videos[index] = VideoRows(Place(file.name, line), (names[index],), clock)
+        for action in row_actions or [None]:
+            row = Row(line, moment, None if empty else tuple(box), action, tracks_or_none[person])
+            videos[index].rows.append(row)
+    file.videos = list(videos.values())
