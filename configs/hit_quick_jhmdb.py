@@ -2,6 +2,7 @@
 _base_ = "_base_/quick_recipe.py"
 
 data_root = "data/jhmdb"
+mirror = True
 split = 1
 holdout = 0.0
 # One action fills each clip, so every keyframe averages all of it.

@@ -2,6 +2,7 @@
 _base_ = ["_base_/paper_recipe.py", "_base_/slowfast_r101.py"]
 
 data_root = "data/ava"
+mirror = True
 sampling = dict(fps=30, clip_len=32, frame_interval=2, step=30, stretch=8, short_side=256)
 # Everybody in a keyframe is labelled, so there are no bystanders.
 entities = dict(min_person_score=0.8, bystanders=False)

@@ -2,6 +2,7 @@
 _base_ = ["_base_/paper_recipe.py", "_base_/slowfast_r101.py"]
 
 data_root = "data/multisports"
+mirror = True
 holdout = 0.0
 sampling = dict(fps=25, clip_len=32, frame_interval=1, stretch=32, short_side=256)
 entities = dict(min_person_score=0.8)

@@ -2,6 +2,7 @@
 _base_ = ["_base_/paper_recipe.py", "_base_/slowfast_r50.py"]
 
 data_root = "data/jhmdb"
+mirror = True
 split = 1
 holdout = 0.0
 # With stretch=1 each keyframe has a clip of its own, as in the paper.

@@ -13,10 +13,9 @@ import mmaction.models
 
 from hit_mmaction.datasets import (
     ava_dataset,
-    imported_dataset,
+    frame_datasets,
     stock_pipeline,
     transforms,
-    tube_dataset,
 )
 from hit_mmaction.engine import checkpoint_hook, memory_hook, optimizer, train_loop
 from hit_mmaction.evaluation import metric

@@ -51,7 +51,10 @@ def score(args: argparse.Namespace, changes: dict[str, Any], seed: int) -> list[
             if not result.is_file():
                 config.update(work_dir=str(folder), experiment_name=folder.name, log_level="ERROR")
                 config.default_hooks.checkpoint = None
-                config.custom_hooks = [dict(type="HITMemoryHook")]
+                config.custom_hooks = [
+                    dict(type="HITMemoryHook"),
+                    dict(type="HITCheckpointHook", save_final=False),
+                ]
                 config.test_dataloader.dataset.boxes = ["detected"]
                 runner = Runner.from_cfg(config)
                 runner.train()

@@ -21,8 +21,7 @@ from hit_mmaction.engine.data import with_shared_settings
 from hit_mmaction.evaluation.matching import average_precision
 from hit_mmaction.evaluation.protocols import get_protocol
 from hit_mmaction.inference.loading import load_model
-from hit_mmaction.models.batching import Group
-from hit_mmaction.models.features.pooled import PooledScene
+from hit_mmaction.models.scoring_loop import Scorer
 
 RESAMPLES = 1000
 
@@ -35,27 +34,28 @@ class Scored(NamedTuple):
     features: np.ndarray
 
 
-@torch.no_grad()
 def run(model: Any, dataset: Any, every: int) -> list[Scored]:
-    videos: dict[str, list[PooledScene]] = {}
+    scorer = Scorer(model)
+    videos: dict[str, list] = {}
     for index, item in enumerate(dataset.data_list):
         frames = dataset.footage[item["video_id"]].numbers[item["start"] : item["stop"]]
         if (chosen := frames % every == every // 2).any():
             sample = dataset[index]
-            pooled = model.pool([sample["inputs"]], [sample["data_samples"]])[0]["labelled"]
-            kept = pooled.keeping(chosen[pooled.scene.persons.keyframe])
-            videos.setdefault(item["video_id"], []).append(kept)
-    return [score(model.roi_head, scenes) for scenes in videos.values()]
+            scene = sample["data_samples"].scenes["labelled"]
+            kept, _ = scene.keeping(chosen[scene.persons.keyframe])
+            sample["data_samples"].scenes = {"labelled": kept}
+            ready = scorer.add([sample["inputs"]], [sample["data_samples"]])
+            videos.setdefault(item["video_id"], []).extend(ready)
+    return [labelled_rows(ready + scorer.finish(video)) for video, ready in videos.items()]
 
 
-def score(head: Any, scenes: list[PooledScene]) -> Scored:
-    memory = {step: entry for part in scenes for step, entry in head.entries(part).items()}
+def labelled_rows(stretches: list) -> Scored:
     columns = (
-        head.score([Group(scenes, memory)]),
-        [part.scene.persons.targets for part in scenes],
-        [part.rows(part.person_rows).cpu().numpy() for part in scenes],
+        [part.scores for part in stretches],
+        [part.scene.persons.targets for part in stretches],
+        [part.pooled.rows(part.pooled.person_rows).cpu().numpy() for part in stretches],
     )
-    labelled = np.concatenate([part.scene.persons.reported for part in scenes])
+    labelled = np.concatenate([part.scene.persons.reported for part in stretches])
     return Scored(*(np.concatenate(column)[labelled] for column in columns))
 
 

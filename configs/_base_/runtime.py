@@ -1,5 +1,5 @@
-# What all of HIT's configs share. The data sets take `data_root`, `split`, `holdout`, `sampling`
-# and `entities` from the top level, so one setting changes training, validation and testing.
+# What all of HIT's configs share. The data sets take `data_root`, `split`, `holdout`, `mirror`,
+# `sampling` and `entities` from the top level, so one setting reaches training and testing alike.
 custom_imports = dict(imports=["hit_mmaction.plugin"])
 default_scope = "mmaction"
 

@@ -129,7 +129,7 @@ class HITInferencer:
             self.thresholds,
             min_duration=self.min_duration,
             live=self.live,
-            folder_fps=self._fps,
+            fps=self._fps,
             pictures=pictures,
         )
 

@@ -1,10 +1,10 @@
 """The command-line options that choose perception."""
 
 import argparse
-from dataclasses import fields, replace
+from dataclasses import fields
 from pathlib import Path
 
-from hit_mmaction.perception.settings import LOCAL_PREFIX, ModelFiles, PerceptionSettings
+from hit_mmaction.perception.settings import ModelFiles, PerceptionSettings, choose_perception
 
 
 def add_perception_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +17,7 @@ def add_perception_arguments(parser: argparse.ArgumentParser) -> None:
         "name or folder such as facebook/detr-resnet-50",
     )
     add("--pose", metavar="NAME", help="a top-down MMPose model such as rtmpose-l, or 'none'")
-    add("--every", type=int, metavar="N", help="detect on every Nth frame, not 6 times a second")
+    add("--every", type=int, metavar="N", help="detect on every Nth frame, not 5 times a second")
     add(
         "--min-box-score",
         type=float,
@@ -30,14 +30,13 @@ def add_perception_arguments(parser: argparse.ArgumentParser) -> None:
         add(f"--{role}-weights", type=Path, metavar="FILE", help="weights, in place of a download")
 
 
+def perception_options(args: argparse.Namespace) -> dict:
+    """The options above, as ``choose_perception`` and ``HITInferencer`` take them."""
+    names = ("detector", "pose", "every", "min_box_score", "short_side")
+    return {name: getattr(args, name) for name in (*names, *(f.name for f in fields(ModelFiles)))}
+
+
 def chosen_perception(
     args: argparse.Namespace, defaults: PerceptionSettings
 ) -> tuple[PerceptionSettings, ModelFiles]:
-    """What the options choose, with ``defaults`` for those that were not given."""
-    files = ModelFiles(**{field.name: getattr(args, field.name) for field in fields(ModelFiles)})
-    given = {"every": args.every, "min_score": args.min_box_score, "short_side": args.short_side}
-    for role in ("detector", "pose"):
-        config = getattr(files, f"{role}_config")
-        given[role] = LOCAL_PREFIX + config.name if config else getattr(args, role)
-    changes = {name: value for name, value in given.items() if value is not None}
-    return replace(defaults, **changes), files
+    return choose_perception(defaults, **perception_options(args))

@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from hit_mmaction.datasets.opening import open_labels
     from hit_mmaction.labels.starting_model import default_perception
     from hit_mmaction.perception.entity_files import FILE_NAMES
     from hit_mmaction.perception.preparation import prepare
@@ -31,7 +32,9 @@ def run(args: argparse.Namespace) -> int:
     if (folder := args.dataset or args.videos) is None:
         raise InputError("Give a data set's folder, or --videos DIR.")
     settings, files = chosen_perception(args, default_perception(folder))
-    videos = _videos_in(args.videos) if args.videos else _videos_of(folder)
+    videos, faults = (
+        (_videos_in(args.videos), []) if args.videos else open_labels(folder).video_paths()
+    )
     outcome = prepare(
         videos,
         folder,
@@ -41,33 +44,14 @@ def run(args: argparse.Namespace) -> int:
         force=args.force,
         device=args.device,
     )
-    for problem in outcome.problems:
+    for problem in (problems := faults + outcome.problems):
         print(f"hit: {problem}", file=sys.stderr)
     if ready := outcome.done + outcome.reused:
         print(
-            f"{' and '.join(FILE_NAMES.values())} in {folder} hold {ready} of {len(videos)} videos "
-            f"({outcome.reused} done earlier)."
+            f"{' and '.join(FILE_NAMES.values())} in {folder} hold {ready} of "
+            f"{len(videos) + len(faults)} videos ({outcome.reused} done earlier)."
         )
-    return 1 if outcome.problems else 0
-
-
-def _videos_of(dataset: Path) -> dict[str, Path]:
-    """The videos that a data set's labels name. One that is missing fails later, by itself."""
-    from hit_mmaction.datasets.benchmark_folder import VIDEO_FOLDERS, benchmark_video, label_pickles
-    from hit_mmaction.datasets.formats.dataset_file import FILE_NAME, read_dataset
-    from hit_mmaction.datasets.formats.tube_pickle import read_tube_pickle
-
-    if (dataset / FILE_NAME).is_file():
-        return read_dataset(dataset)[1]
-    names = [name for file in label_pickles(dataset) for name in read_tube_pickle(file).videos]
-    if not names:
-        raise InputError(
-            f"{dataset} is not a folder with {FILE_NAME} or a *GT.pkl file. "
-            "Make one with `hit import`, or name a folder of videos with --videos."
-        )
-    if not any((dataset / name).is_dir() for name in VIDEO_FOLDERS):
-        raise InputError(f"{dataset} needs its videos in one of {', '.join(VIDEO_FOLDERS)}.")
-    return {name: benchmark_video(dataset, name) for name in names}
+    return 1 if problems else 0
 
 
 def _videos_in(folder: Path) -> dict[str, Path]:

@@ -1,6 +1,5 @@
 """AVA, from the very files that MMAction2's ``AVADataset`` reads."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -86,7 +85,7 @@ class AVAStretchDataset(StretchDataset):
         rows = self._proposals.get(video, np.zeros((0, 6), np.float32))
         rows = rows[slice(*rows[:, 0].searchsorted([number, number + 1])), 1:]
         scale = np.array([*self.entity_files.size(video) * 2, 1], np.float32)
-        return replace(found, persons=rows * scale)
+        return found.with_persons(rows * scale)
 
 
 def _index_proposals(proposals: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -7,10 +7,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from hit_mmaction.datasets.box_style import BoxFit, fitted
+from hit_mmaction.structures.actions import ASSUMED_FPS, NO_TRACK
 from hit_mmaction.structures.boxes import distinct_boxes, match_boxes, pairwise_iou
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.structures.keypoints import NUM_JOINTS
-from hit_mmaction.structures.scene import Persons, Scene
+from hit_mmaction.structures.scene import MOVEMENT_LAG, Persons, Scene, Surroundings
+from hit_mmaction.tubes.tracking import number_persons
+from hit_mmaction.video.sampling import Sampling
 
 BoxSource = Literal["labelled", "detected"]
 
@@ -33,6 +36,21 @@ class FrameTruth(NamedTuple):
         targets = np.zeros((len(persons), num_classes + 1), bool)
         targets[person, actions] = True
         return cls(np.array([*persons], np.float32).reshape(-1, 4), targets[:, :-1])
+
+
+def steps_around(
+    own_ticks: np.ndarray, pass_ticks: np.ndarray, sampling: Sampling, reach: int
+) -> tuple[int, int, int]:
+    """What a stretch's scene needs, given its keyframes' and its pass's ticks.
+
+    Returns:
+        The step to which its pass reaches back, the first step of its surroundings, and one past
+        their last, for movement within ``reach`` steps.
+    """
+    first, last = (own_ticks[[0, -1]] // sampling.step).tolist()
+    pass_step = int(pass_ticks[0]) // sampling.step if sampling.pass_len else first
+    before = reach and reach + MOVEMENT_LAG
+    return pass_step, min(pass_step, first - before), last + reach + 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,29 +97,49 @@ class EntityRules:
         num_classes: int,
         truths: Sequence[FrameTruth | None] | None = None,
         source: BoxSource = "detected",
+        own: slice = slice(None),
+        pass_step: int | None = None,
     ) -> Scene:
-        """Gather ``K`` keyframes into a scene in the pixels of a source frame of this size.
+        """Gather keyframes into a scene in the pixels of a source frame of this size.
 
         ``truths`` is None for each frame that nobody labelled. Which persons a ``"detected"``
         scene holds never depends on it: it only gives them targets.
+
+        The scene's keyframes are those that ``own`` picks, and ``windows`` is for them alone. The
+        others are its surroundings. Its pass reaches back to the step ``pass_step``.
         """
-        persons, objects = [], []
+        first, stop, _ = own.indices(len(entities))
+        parts, objects = [], []
         for keyframe, found in enumerate(entities):
             truth = truths[keyframe] if truths else None
             found = self.in_label_style(found, size)
-            persons.append(self._persons(keyframe, found, truth, source, num_classes))
-            objects.append(self._objects(found.objects, persons[-1].xyxy))
-        object_keyframe = np.repeat(np.arange(len(objects)), [len(boxes) for boxes in objects])
+            parts.append(self._persons(keyframe, found, truth, source, num_classes))
+            if first <= keyframe < stop:
+                objects.append(self._objects(found.objects, parts[-1].xyxy))
+        everyone = Persons.join(parts)
+        if (everyone.track == NO_TRACK).any():  # Labelled boxes and AVA's proposals have none.
+            boxes = np.column_stack([everyone.xyxy, everyone.score])
+            everyone = replace(
+                everyone, track=number_persons(everyone.keyframe / ASSUMED_FPS, boxes)
+            )
+        persons = everyone.take((everyone.keyframe >= first) & (everyone.keyframe < stop))
+        in_pass = np.arange(len(steps)) < stop
+        in_pass[:first] = pass_step is not None and steps[:first] >= pass_step
         return Scene(
             video,
-            frames,
-            steps,
+            frames[own],
+            steps[own],
             windows,
-            Persons.join(persons),
+            replace(persons, keyframe=persons.keyframe - first),
             np.concatenate(objects),
-            object_keyframe,
+            np.repeat(np.arange(len(objects)), [len(boxes) for boxes in objects]),
             size,
+            Surroundings(steps, everyone, first, in_pass),
         )
+
+    def persons(self, found: FrameEntities, size: tuple[int, int]) -> Persons:
+        """Who counts in one frame of this size, each with their pose."""
+        return self._persons(0, self.in_label_style(found, size), None, "detected", 0)
 
     def _persons(
         self,
@@ -115,7 +153,7 @@ class EntityRules:
         if self.max_person_iou < 1:
             sure = found.persons[index]
             index = index[distinct_boxes(sure[:, :4], sure[:, 4], self.max_person_iou)]
-        xyxy, score = found.persons[index, :4], found.persons[index, 4]
+        xyxy, score = found.persons[index, :4], found.persons[index, 4] * found.actorness[index]
         targets = np.zeros((len(index), num_classes), bool)
         overlap = np.zeros(len(index))
         if truth is not None and len(truth.xyxy):
@@ -146,6 +184,7 @@ class EntityRules:
             targets=targets,
             trained=trained,
             reported=(index < 0) | (source == "detected"),
+            track=np.append(found.tracks, NO_TRACK)[index],
             index=index,
         )
 

@@ -1,7 +1,6 @@
 """Objects and poses for MMAction2's own AVA pipelines."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -55,7 +54,7 @@ class WithEntities(BaseTransform):
             scores = results.get("scores", np.ones(len(proposals)))
             persons = np.column_stack([proposals * to_pixels, scores]).astype(np.float32)
             # For a keyframe with no proposal, AVADataset makes up a box of integers.
-            found = replace(found, persons=persons[: 0 if proposals.dtype.kind == "i" else None])
+            found = found.with_persons(persons[: 0 if proposals.dtype.kind == "i" else None])
         # Column 0 is MMAction2's background class.
         truth = FrameTruth(results["gt_bboxes"] * to_pixels, results["gt_labels"][:, 1:] > 0)
 

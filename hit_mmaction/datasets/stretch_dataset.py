@@ -1,5 +1,6 @@
 """The base of our data sets, whose sample is a stretch of keyframes rather than one."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -12,14 +13,16 @@ from mmengine.logging import print_log
 
 from hit_mmaction.datasets.box_style import fit_boxes
 from hit_mmaction.datasets.entity_mismatch import entity_mismatch
-from hit_mmaction.datasets.holdout import held_out
-from hit_mmaction.datasets.scenes import BoxSource, EntityRules, FrameTruth
+from hit_mmaction.datasets.opening import open_labels
+from hit_mmaction.datasets.scenes import BoxSource, EntityRules, FrameTruth, steps_around
+from hit_mmaction.datasets.splitting import with_validation
 from hit_mmaction.errors import InputError
 from hit_mmaction.perception.entity_files import FILE_NAMES, EntityFiles
 from hit_mmaction.structures.actions import Labels
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.structures.scene import Scene
 from hit_mmaction.video.clip import Clip
+from hit_mmaction.video.reader import VideoReader
 from hit_mmaction.video.sampling import Sampling
 
 # With cached features, gathering scenes again would cost more than the head.
@@ -53,8 +56,11 @@ class StretchDataset(AVADataset):
         ann_file: The labels.
         pipeline: Transforms that end with ``PackStretch``.
         subset: ``"train"``, ``"test"``, or ``"val"``, which may be empty.
+        split: Which of a benchmark's splits, from 1.
         holdout: Where the labels have no ``"val"``, the share of each class's training videos
             that becomes it. Clips cut from the same footage stay together.
+        mirror: Let ``RandomView`` flip clips. That is wrong where a class has a direction, such as
+            "kicks left" or "leaves", which no name can be trusted to tell.
         max_videos: Use only so many, spread evenly over the subset.
         detections: COCO JSON of persons and objects.
         keypoints: COCO JSON of poses. None does without poses and hands.
@@ -62,6 +68,7 @@ class StretchDataset(AVADataset):
             each, and training draws one for each sample.
         sampling: Options of ``Sampling``.
         entities: Options of ``EntityRules``.
+        movement_reach: The head's, for which a scene needs so many steps to each side.
         fits_boxes: Bring detected boxes to the style of the training videos' labels.
         where_to_get: A sentence for the error when labels or videos are absent.
         kwargs: For MMEngine's ``BaseDataset``.
@@ -78,18 +85,21 @@ class StretchDataset(AVADataset):
         ann_file: str,
         pipeline: Sequence[Any],
         subset: str = "train",
+        split: int = 1,
         holdout: float = 0.0,
+        mirror: bool = False,
         max_videos: int | None = None,
         detections: str = FILE_NAMES["detections"],
         keypoints: str | None = FILE_NAMES["keypoints"],
         boxes: Sequence[BoxSource] = ("labelled", "detected"),
         sampling: Mapping[str, Any] | None = None,
         entities: Mapping[str, Any] | None = None,
+        movement_reach: int = 0,
         fits_boxes: bool = False,
         where_to_get: str = "",
         **kwargs: Any,
     ) -> None:
-        self.root = Path(data_root).expanduser()
+        self.root, self.split = Path(data_root).expanduser(), split
         self.subset, self.holdout, self.max_videos = subset, holdout, max_videos
         # `--cfg-options` gives a single choice as a bare string.
         chosen = (boxes,) if isinstance(boxes, str) else tuple(boxes)
@@ -98,8 +108,10 @@ class StretchDataset(AVADataset):
             raise InputError(f"boxes is {boxes!r}. Give 'labelled', 'detected' or both.")
         self.sampling, self.rules = Sampling(**sampling or {}), EntityRules(**entities or {})
         self.entity_names, self._where_to_get = (detections, keypoints), where_to_get
-        self.fits_boxes = fits_boxes
+        self.movement_reach, self.fits_boxes = movement_reach, fits_boxes
         self._stretch = lru_cache(_KEPT_STRETCHES)(self._gather)
+        self._aspects: dict[str, float] = {}
+        self.mirror = mirror
         kwargs.setdefault("test_mode", subset != "train")
         super().__init__(str(self.root / ann_file), list(pipeline), serialize_data=False, **kwargs)
 
@@ -110,10 +122,15 @@ class StretchDataset(AVADataset):
         self.__dict__.update(state, _stretch=lru_cache(_KEPT_STRETCHES)(self._gather))
 
     def read_labels(self) -> Labels:
-        raise NotImplementedError
+        self.opened = open_labels(self.ann_file, self.root, split=self.split)
+        return self.opened.labels
 
     def read_footage(self, video: str) -> Footage:
-        raise NotImplementedError
+        try:
+            path = self.opened.copies(video)[0]
+        except InputError as error:
+            raise self.absent(str(error)) from None
+        return self.dense_footage(video, path)
 
     def read_entities(self, video: str, frame: int, number: int) -> FrameEntities:
         """What perception found in a keyframe, given its index and what labels call it."""
@@ -167,10 +184,12 @@ class StretchDataset(AVADataset):
             fit = fit_boxes(self.labels, train, self.entity_files, least)
             self.rules = replace(self.rules, box_fit=fit)
 
-        items = []
+        items, self._steps = [], {}
         for video, footage in self.footage.items():
+            self.footage[video] = footage = self._without_lost(video, footage)
             self._check_entities(video)
             ticks = self.sampling.ticks(footage.times[footage.keyframes])
+            self._steps[video] = ticks // self.sampling.step
             _, starts = np.unique(ticks // self.sampling.stretch_ticks, return_index=True)
             labelled = self._is_labelled(video, footage.numbers)
             for start, stop in zip(starts, [*starts[1:], len(ticks)], strict=True):
@@ -184,18 +203,14 @@ class StretchDataset(AVADataset):
 
     def get_data_info(self, idx: int) -> dict:
         item = super(AVADataset, self).get_data_info(idx)
-        return dict(item, **self._stretch(item["video_id"], item["start"], item["stop"]))
+        return dict(
+            item, mirror=self.mirror, **self._stretch(item["video_id"], item["start"], item["stop"])
+        )
 
     def _subsets(self) -> dict[str, tuple[str, ...]]:
         subsets = dict(self.labels.subsets) or {self.subset: tuple(self.labels.videos)}
         if self.holdout and not subsets.get("val"):
-            first = {
-                video: self.labels.boxes.action[self._rows[video]][:1].tolist()
-                for video in subsets["train"]
-            }
-            held = held_out(first, self.holdout)
-            subsets["val"] = tuple(video for video in subsets["train"] if video in held)
-            subsets["train"] = tuple(video for video in subsets["train"] if video not in held)
+            subsets = with_validation(replace(self.labels, subsets=subsets), self.holdout)
         return subsets
 
     def _chosen(self, subsets: Mapping[str, Sequence[str]]) -> list[str]:
@@ -209,6 +224,16 @@ class StretchDataset(AVADataset):
         labelled = self.labels.videos[video].labelled_frames
         return np.ones(len(numbers), bool) if labelled is None else np.isin(numbers, labelled)
 
+    def _without_lost(self, video: str, footage: Footage) -> Footage:
+        if not (lost := self.entity_files.lost(video, footage.keyframes)).any():
+            return footage
+        message = (
+            f"{footage.path} is damaged. {lost.sum()} of its frames, from frame "
+            f"{footage.keyframes[lost][0]} on, are not trained on, and count as missed in testing."
+        )
+        print_log(message, "current", logging.WARNING)
+        return footage._replace(keyframes=footage.keyframes[~lost], numbers=footage.numbers[~lost])
+
     def _check_entities(self, video: str) -> None:
         footage, size = self.footage[video], self.labels.videos[video].size
         frames = footage.keyframes[self._is_labelled(video, footage.numbers)]
@@ -217,9 +242,14 @@ class StretchDataset(AVADataset):
 
     def _gather(self, video: str, start: int, stop: int) -> dict:
         footage, sampling = self.footage[video], self.sampling
-        frames, numbers = footage.keyframes[start:stop], footage.numbers[start:stop]
-        ticks = sampling.ticks(footage.times[frames])
-        pass_ticks, windows = sampling.plan(ticks, int(sampling.ticks(footage.times[-1])) + 1)
+        own = sampling.ticks(footage.times[footage.keyframes[start:stop]])
+        pass_ticks, windows = sampling.plan(own, int(sampling.ticks(footage.times[-1])) + 1)
+        steps, (pass_step, *near) = (
+            self._steps[video],
+            steps_around(own, pass_ticks, sampling, self.movement_reach),
+        )
+        around = slice(*steps.searchsorted(near).tolist())
+        frames, numbers = footage.keyframes[around], footage.numbers[around]
         size = self.entity_files.size(video)
         entities = [
             self.read_entities(video, frame, number)
@@ -231,21 +261,31 @@ class StretchDataset(AVADataset):
                 video,
                 size=size,
                 frames=numbers,
-                steps=ticks // sampling.step,
+                steps=steps[around],
                 windows=windows,
                 entities=entities,
                 num_classes=len(self.labels.boxes.action_names),
                 truths=truths,
                 source=source,
+                own=slice(start - around.start, stop - around.start),
+                pass_step=pass_step,
             )
             for source in self.box_sources
         }
         clip_frames = sampling.frames_at(pass_ticks, footage.times)
         return dict(
-            clip=Clip(footage.path, clip_frames, size, sampling.view(size)),
+            clip=Clip(
+                footage.path, clip_frames, size, sampling.view(size, self._pixel_aspect(video))
+            ),
             scenes=scenes,
             part_of_video=stop - start < len(footage.keyframes),
         )
+
+    def _pixel_aspect(self, video: str) -> float:
+        if video not in self._aspects:
+            with VideoReader(self.footage[video].path) as reader:
+                self._aspects[video] = reader.pixel_aspect
+        return self._aspects[video]
 
     def _truths(
         self, video: str, numbers: np.ndarray, size: tuple[int, int]

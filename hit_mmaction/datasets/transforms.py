@@ -19,7 +19,7 @@ class RandomView(BaseTransform):
 
     Args:
         max_zoom: The largest enlargement; 1 for no crop.
-        flip_ratio: The probability of a horizontal flip.
+        flip_ratio: The probability of a horizontal flip, for a data set with ``mirror=True``.
     """
 
     def __init__(self, max_zoom: float = 1.0, flip_ratio: float = 0.5) -> None:
@@ -32,7 +32,7 @@ class RandomView(BaseTransform):
         width, height = round(size[0] * zoom), round(size[1] * zoom)
         left, top = np.random.randint([width - size[0] + 1, height - size[1] + 1]).tolist()
         view = View.resizing(clip.source_size, (width, height)).cropped(left, top, size)
-        if np.random.random() < self.flip_ratio:
+        if np.random.random() < self.flip_ratio and results["mirror"]:
             view = view.flipped()
         return {**results, "clip": replace(clip, view=view)}
 

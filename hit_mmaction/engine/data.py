@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 from mmaction.registry import DATASETS
 from mmengine.dataset import BaseDataset
 from mmengine.dist import get_dist_info
@@ -13,7 +14,7 @@ from hit_mmaction.datasets.stretch_dataset import StretchDataset
 from hit_mmaction.structures.actions import Labels
 
 # MMEngine does not carry a changed variable into the places that used it, so we do.
-SHARED_SETTINGS = ("data_root", "split", "holdout", "sampling", "entities")
+SHARED_SETTINGS = ("data_root", "split", "holdout", "mirror", "sampling", "entities")
 
 
 def with_shared_settings(dataset: Mapping[str, Any], config: Mapping[str, Any]) -> dict:
@@ -21,6 +22,10 @@ def with_shared_settings(dataset: Mapping[str, Any], config: Mapping[str, Any]) 
     kind = DATASETS.get(dataset["type"]) if isinstance(dataset["type"], str) else dataset["type"]
     ours = isinstance(kind, type) and issubclass(kind, StretchDataset)
     shared = {name: config[name] for name in SHARED_SETTINGS if ours and name in config}
+    if ours:
+        shared["movement_reach"] = (
+            config.get("model", {}).get("roi_head", {}).get("movement_reach", 0)
+        )
     return {**shared, **dataset}
 
 
@@ -29,6 +34,12 @@ def labels_of(dataset: BaseDataset) -> Labels:
     if isinstance(dataset, StretchDataset):
         return dataset.labels
     return read_ava_labels(dataset.ann_file, dataset.label_file, dataset.exclude_file)
+
+
+def keyframe_times(dataset: BaseDataset) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """For each video of one of our data sets, what labels call its keyframes, and their seconds."""
+    footage = dataset.footage if isinstance(dataset, StretchDataset) else {}
+    return {name: (video.numbers, video.times[video.keyframes]) for name, video in footage.items()}
 
 
 class WholeVideos(IterableDataset):

@@ -1,10 +1,8 @@
 """Validation and testing, which fill the memory and classify in one pass over the data."""
 
 import sys
-from collections.abc import Iterator
 from typing import Any
 
-import torch
 from mmaction.registry import DATASETS
 from mmaction.structures import ActionDataSample
 from mmengine.dataset import pseudo_collate
@@ -14,11 +12,10 @@ from mmengine.runner import Runner, TestLoop, ValLoop
 from torch import nn
 from torch.utils.data import DataLoader
 
-from hit_mmaction.engine.data import WholeVideos, labels_of, with_shared_settings
+from hit_mmaction.engine.data import WholeVideos, keyframe_times, labels_of, with_shared_settings
 from hit_mmaction.errors import InputError
-from hit_mmaction.models.detector import HITDetector
-from hit_mmaction.models.roi_head import PooledClip, as_instances
-from hit_mmaction.models.video_classifier import VideoClassifier
+from hit_mmaction.models.roi_head import as_instances
+from hit_mmaction.models.scoring_loop import Scorer
 
 _LOADER_OPTIONS = ("batch_size", "num_workers", "pin_memory", "prefetch_factor")
 
@@ -28,45 +25,31 @@ def unwrapped(model: nn.Module) -> Any:
     return model.module if is_model_wrapper(model) else model
 
 
-def pool_batch(model: Any, batch: dict) -> Iterator[PooledClip]:
-    """Each clip's pooled scenes, from ``HITDetector`` or a stock detector with HIT's head."""
-    if isinstance(model, HITDetector):
-        yield from model.pool(batch["inputs"], batch["data_samples"])
-        return
-    # One at a time, as the stock preprocessor would pad clips to their batch mates' size.
-    for clip, sample in zip(batch["inputs"], batch["data_samples"], strict=True):
-        data = model.data_preprocessor(dict(inputs=[clip], data_samples=[sample]), False)
-        yield from model.roi_head.pool(model.extract_feat(data["inputs"]), [sample])
-
-
 class VideoPredictor:
-    """Turns batches from ``WholeVideos`` into results, each as soon as its memory is filled."""
+    """Feeds ``Scorer`` with batches from ``WholeVideos``, and gives MMEngine's kind of results."""
 
     def __init__(self, model: Any, videos: WholeVideos) -> None:
-        self._model = model
+        self._scorer = Scorer(model)
         self._samples_left = {name: len(indices) for name, indices in videos.videos.items()}
-        self._classifiers: dict[tuple[str, str], VideoClassifier] = {}
+        self._sizes: dict[str, tuple[int, int]] = {}
 
-    @torch.no_grad()
     def __call__(self, batch: dict) -> list[ActionDataSample]:
         """A sample with ``pred_instances`` for each stretch and box source that is now ready."""
-        results = []
-        clips = pool_batch(self._model, batch)
-        for sample, clip in zip(batch["data_samples"], clips, strict=True):
-            video = sample.video_id
-            self._samples_left[video] -= 1
-            for source, pooled in clip.items():
-                if (video, source) not in self._classifiers:
-                    self._classifiers[video, source] = VideoClassifier(self._model.roi_head)
-                scored = self._classifiers[video, source].add(pooled)
-                if not self._samples_left[video]:
-                    scored += self._classifiers.pop((video, source)).finish()
-                about = dict(video_id=video, box_source=source, source_size=sample.source_size)
-                results += [
-                    ActionDataSample(pred_instances=as_instances(*part), metainfo=about)
-                    for part in scored
-                ]
-        return results
+        ready = self._scorer.add(batch["inputs"], batch["data_samples"])
+        for sample in batch["data_samples"]:
+            self._sizes[sample.video_id] = sample.source_size
+            self._samples_left[sample.video_id] -= 1
+            if not self._samples_left[sample.video_id]:
+                ready += self._scorer.finish(sample.video_id)
+        return [
+            ActionDataSample(
+                pred_instances=as_instances(scene, scores),
+                metainfo=dict(
+                    video_id=scene.video, box_source=source, source_size=self._sizes[scene.video]
+                ),
+            )
+            for source, scene, scores, _ in ready
+        ]
 
 
 class _VideoLoop:
@@ -90,7 +73,9 @@ class _VideoLoop:
         for metric in self.evaluator.metrics:
             if hasattr(metric, "use_labels"):
                 folder = runner.work_dir if self.phase == "test" else None
-                metric.use_labels(labels_of(dataset), list(self.videos.videos), folder)
+                metric.use_labels(
+                    labels_of(dataset), list(self.videos.videos), folder, keyframe_times(dataset)
+                )
 
     def run(self) -> dict:
         call, phase = self.runner.call_hook, self.phase

@@ -1,6 +1,6 @@
 """Frame mAP and video mAP as an MMEngine metric."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -45,8 +45,18 @@ class HITMetric(BaseMetric):
         self.thresholds: dict[str, float] = {}
         self._labels: Labels | None = None
 
-    def use_labels(self, labels: Labels, videos: Sequence[str], folder: str | None) -> None:
-        """Take the truth, the videos to score, and where to write results, from the loop."""
+    def use_labels(
+        self,
+        labels: Labels,
+        videos: Sequence[str],
+        folder: str | None,
+        times: Mapping[str, tuple[np.ndarray, np.ndarray]],
+    ) -> None:
+        """Take the truth, the videos to score, and where to write results, from the loop.
+
+        ``times`` has each video's rising keyframes and their seconds, where they are known.
+        """
+        self._times = times
         self._labels, self._videos, self._folder = labels, videos, folder
         self._video_numbers = {name: number for number, name in enumerate(labels.videos)}
 
@@ -58,14 +68,20 @@ class HITMetric(BaseMetric):
             person, action = np.nonzero(found["scores"] >= MIN_SCORE)
             size = self._labels.videos[sample["video_id"]].size
             to_label_units = np.tile(np.divide(size, sample["source_size"]), 2)
+            frames, tracks = found["frames"][person], found["tracks"][person]
+            clock = self._times.get(sample["video_id"])
+            # A track is known beyond its stretch only if it comes from the entity files.
+            is_tracked = sample["box_source"] == "detected" and "ava" not in self.protocols
             rows = dict(
                 video=np.full(len(person), self._video_numbers[sample["video_id"]], np.int32),
-                frame=found["frames"][person],
-                track=np.full(len(person), NO_TRACK, np.int32),
+                frame=frames,
+                track=tracks if is_tracked and clock else np.full(len(person), NO_TRACK),
                 xyxy=(found["bboxes"][person] * to_label_units).astype(np.float32),
                 action=action,
                 score=found["scores"][person, action],
             )
+            if clock:
+                rows["time"] = np.interp(frames, *clock).round(3)
             self.results.append((sample["box_source"], rows))
 
     def compute_metrics(self, results: list[tuple[str, dict]]) -> dict[str, float]:

@@ -58,7 +58,8 @@ def evaluate(
 ) -> Evaluation:
     """Frame mAP, and video mAP where the protocol has it and the labels have tracks.
 
-    Detections without tracks are linked into tubes for video mAP, which then has no ``matches``.
+    Detections without tracks are linked into people's tracks. Those, and the tracks of detections
+    with times, are cut into tubes for video mAP, which then has no ``matches``.
 
     Args:
         labels: The truth.
@@ -79,6 +80,9 @@ def evaluate(
             f"{untracked:,} rows have no track, so all rows were linked into tubes for video mAP."
         )
         tubes = replace(tubes, matches={}, notes=(note,))
+    elif detections.time is not None:
+        tubes = video_map(labels, make_tubes(detections), protocol, videos)
+        tubes = replace(tubes, matches={}, notes=())
     else:
         tubes = video_map(labels, detections, protocol, videos)
     return Evaluation(

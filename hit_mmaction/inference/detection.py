@@ -1,12 +1,13 @@
 """One run of a model over one video."""
 
+import copy
 import threading
 import time
 import warnings
 import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,20 +16,21 @@ from hit_mmaction.inference.frame_results import frame_results
 from hit_mmaction.inference.loading import ActionModel
 from hit_mmaction.inference.stretches import StretchCutter
 from hit_mmaction.perception.finders import Perception
-from hit_mmaction.perception.following import perceive
+from hit_mmaction.perception.looking import perceive
+from hit_mmaction.structures.gaps import Gap
 from hit_mmaction.structures.results import Event, FrameResult
 from hit_mmaction.tubes.events import EventFinder
 from hit_mmaction.video.frames import Frame
 from hit_mmaction.video.live import ReadAhead
-from hit_mmaction.video.reader import VideoReader
-from hit_mmaction.video.sources import Source
+from hit_mmaction.video.reader import Video, VideoReader
 
+_SAME_DROP = 1.0  # seconds; drops this near are listed as one, or a slow day would list millions
 _READ_AHEAD = 4  # frames
 _LIVE_BACKLOG = 15  # frames that wait out a backbone pass before the oldest is dropped
 
 
 class DamagedVideo(UserWarning):
-    """A video was cut off or corrupt, so its results end early."""
+    """A video was cut off or corrupt, so some of its frames have no results."""
 
 
 class Detection:
@@ -48,21 +50,23 @@ class Detection:
 
     def __init__(
         self,
-        video: Source,
+        video: Video,
         model: ActionModel,
         perception: Perception,
         thresholds: Mapping[str, float],
         *,
         min_duration: float,
         live: bool | None,
-        folder_fps: float,
+        fps: float | None,
         pictures: bool,
     ) -> None:
-        self.reader = reader = VideoReader(video, folder_fps)
-        self.fps = reader.fps or folder_fps
+        self.reader = reader = VideoReader(video, fps, default_fps=model.sampling.fps)
+        self.fps = reader.fps
         self.live = reader.is_live if live is None else live
         self._video, self._model, self._perception = video, model, perception
-        self._cutter = StretchCutter(model.sampling, reader.size, live=self.live)
+        self._view = model.sampling.view(reader.size, reader.pixel_aspect)
+        reach = getattr(model.network.roi_head, "movement_reach", 0)
+        self._cutter = StretchCutter(model.sampling, self._view, reach, live=self.live)
         self._finder = EventFinder(thresholds, 1 / self.fps, min_duration)
         self.delay = self._cutter.delay if self.live else None
         self.lag = 0.0
@@ -70,10 +74,10 @@ class Detection:
         self.on_progress: Callable[[int], None] = lambda _: None
         self.dropped = 0
         self.stopped = False
+        self._drops: list[Gap] = []
         self._stop = threading.Event()
         # A file's pictures are decoded again, since their results may come many seconds later.
-        self._passes_once = reader.is_live or Path(str(video)).is_fifo()
-        self._keeps_pictures = pictures and self._passes_once
+        self._keeps_pictures = pictures and self.reader.passes_once
         self._kept: deque[Frame] = deque()
         self._second_reader: VideoReader | None = None
         # Weakly, so that a loop that is left early frees the camera at once.
@@ -95,10 +99,15 @@ class Detection:
     def _results(self) -> Generator[FrameResult, None, None]:
         self._start = time.monotonic()
         depth = _LIVE_BACKLOG if self.live else _READ_AHEAD
-        with self.reader, ReadAhead(self._read(), depth, drop=self.live) as ahead:
-            perceived = perceive(self._counted(ahead), self._perception, live=self.live)
+        with (
+            self.reader,
+            ReadAhead(self._read(), depth, drop=self.live, patience=self.reader.patience) as ahead,
+        ):
+            perceived = perceive(
+                self._counted(ahead), self._perception, self.reader.size, live=self.live
+            )
             stretches = self._cutter.cut(perceived)
-            for result in frame_results(stretches, self._model, self._cutter.view, live=self.live):
+            for result in frame_results(stretches, self._model, self._view, live=self.live):
                 self.events += self._finder.add(result)
                 self.dropped, self.lag = ahead.dropped, time.monotonic() - self._start - result.time
                 yield result
@@ -107,13 +116,22 @@ class Detection:
         if self.reader.damage:
             warnings.warn(self.reader.damage, DamagedVideo, stacklevel=2)
 
+    @property
+    def gaps(self) -> list[Gap]:
+        """The time so far that has no results, by its start."""
+        return sorted([*self.reader.gaps, *self._drops], key=lambda gap: gap.start)
+
+    def ongoing(self) -> list[Event]:
+        """The further events that there would be if the video ended now."""
+        return copy.deepcopy(self._finder).finish()
+
     def stop(self) -> None:
         """Read no further, from any thread. The frames read so far still get their results."""
         self._stop.set()
 
     def picture(self, result: FrameResult) -> np.ndarray:
         """A result's ``[height, width, 3]`` RGB frame. Ask for results in order, each once."""
-        if self._passes_once:
+        if self.reader.passes_once:
             if not self._kept:
                 raise ValueError("A live source's pictures are kept only with pictures=True.")
             frames: Iterable[Frame] = iter(self._kept.popleft, None)
@@ -136,8 +154,23 @@ class Detection:
             self._cutter.keep(frame)
             yield frame
 
+    def _note_drop(self, gap: Gap) -> None:
+        if any(
+            lost.first_frame == gap.first_frame and lost.num_frames
+            for lost in self.reader.gaps[-3:]
+        ):
+            return
+        if self._drops and gap.start - (last := self._drops[-1]).end < _SAME_DROP:
+            self._drops.pop()
+            gap = replace(last, end=gap.end, num_frames=last.num_frames + gap.num_frames)
+        self._drops.append(gap)
+
     def _counted(self, frames: Iterable[Frame]) -> Iterator[Frame]:
+        number, time = 0, 0.0  # of the frame that is due
         for frame in frames:
+            if self.live and frame.index > number:
+                self._note_drop(Gap("dropped", time, frame.time, number, frame.index - number))
+            number, time = frame.index + 1, frame.time + 1 / self.fps
             self.on_progress(frame.index + 1)
             if self._keeps_pictures:
                 self._kept.append(frame)

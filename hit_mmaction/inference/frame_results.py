@@ -2,16 +2,21 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 
 import numpy as np
+import torch
+from mmaction.structures import ActionDataSample
 
 from hit_mmaction.inference.loading import ActionModel
 from hit_mmaction.inference.stretches import Seen, Stretch
-from hit_mmaction.models.video_classifier import Scored
+from hit_mmaction.models.scoring_loop import Scored, Scorer
 from hit_mmaction.structures.keypoints import hand_boxes
 from hit_mmaction.structures.results import FrameResult, PersonResult
-from hit_mmaction.structures.scene import Scene
 from hit_mmaction.structures.view import View
+
+_VIDEO = "video"
+_FORGET_AFTER = 60.0  # seconds; far longer than any track waits
 
 _Actions = dict[int, dict[str, float]]  # by track: each action's score, best first
 
@@ -19,82 +24,91 @@ _Actions = dict[int, dict[str, float]]  # by track: each action's score, best fi
 def frame_results(
     stretches: Iterable[Stretch], model: ActionModel, view: View, *, live: bool = False
 ) -> Iterator[FrameResult]:
-    """Between keyframes, a track has the scores of the nearer one that shows it.
+    """Tracks are numbered from 0 as they come, since those who never count leave gaps."""
+    numbers: dict[int, tuple[int, float]] = {}  # with the time when last seen
+    unused, size = count(), view.source_size
+    for seen, actions in _with_actions(_keyframe_scores(stretches, model, view, live), live):
+        found, entities = model.rules.persons(seen.entities, size), seen.entities
+        for track in found.track.tolist():
+            numbers[track] = numbers[track][0] if track in numbers else next(unused), seen.time
+        numbers = {key: to for key, to in numbers.items() if seen.time - to[1] < _FORGET_AFTER}
+        hands, has_hands = hand_boxes(found.keypoints, found.xyxy)
+        persons = tuple(
+            PersonResult(
+                numbers[track][0],
+                found.xyxy[row],
+                float(entities.persons[index, 4]),
+                dict(actions.get(track, {})),
+                found.keypoints[row] if found.keypoints[row, :, 2].any() else None,
+                hands[row] if has_hands[row] else None,
+                bool(entities.carried[index]),
+            )
+            for row, (track, index) in enumerate(
+                zip(found.track.tolist(), found.index, strict=True)
+            )
+        )
+        yield FrameResult(seen.frame, seen.time, persons, entities.objects[:, :4], seen.after_gap)
 
-    ``live`` waits for no later keyframe, and uses no later memory.
-    """
+
+def _with_actions(
+    frames: Iterable[tuple[Seen, _Actions | None]], live: bool
+) -> Iterator[tuple[Seen, _Actions]]:
+    """Between keyframes a track has the scores of the nearer that shows it; live, the last."""
     last: _Actions = {}
     last_time = 0.0
     between: list[Seen] = []
-    for seen, actions in _scored_frames(stretches, model, view, live):
+    for seen, actions in frames:
+        if seen.after_gap:
+            yield from ((held, last) for held in between)
+            last, between = {}, []
         if actions is not None:
             for held in between:
                 is_early = held.time <= (last_time + seen.time) / 2
-                yield _result(held, actions | last if is_early else last | actions, model, view)
+                yield held, actions | last if is_early else last | actions
             last, last_time, between = actions, seen.time, []
         if actions is not None or live:
-            yield _result(seen, last, model, view)
+            yield seen, last
         else:
             between.append(seen)
-    for held in between:
-        yield _result(held, last, model, view)
+    yield from ((held, last) for held in between)
 
 
-def _scored_frames(
+def _keyframe_scores(
     stretches: Iterable[Stretch], model: ActionModel, view: View, live: bool
 ) -> Iterator[tuple[Seen, _Actions | None]]:
     """Each frame in order, with its persons' scores if it is a keyframe."""
-    scorer = model.scorer(past_only=live)
+    scorer = Scorer(model.network, past_only=live)
     waiting: deque[list[Seen]] = deque()
 
     def frames_of(ready: list[Scored]) -> Iterator[tuple[Seen, _Actions | None]]:
-        for scene, scores in ready:
-            persons = scene.persons
-            frames = scene.frames[persons.keyframe]
+        for _, scene, scores, _ in ready:
+            frames = scene.frames[scene.persons.keyframe]
             for seen in waiting.popleft():
                 rows = np.flatnonzero(frames == seen.frame)
-                tracks = seen.tracks[persons.index[rows]].tolist()
+                tracks = scene.persons.track[rows].tolist()
                 named = (_by_name(scores[row], model.classes) for row in rows)
                 yield seen, dict(zip(tracks, named, strict=True)) if seen.is_keyframe else None
 
-    for frames, images, windows in stretches:
-        waiting.append(frames)
-        scene = _scene([seen for seen in frames if seen.is_keyframe], windows, model, view)
-        yield from frames_of(scorer.add(images, scene.seen_through(view)))
-    yield from frames_of(scorer.finish())
-
-
-def _scene(frames: Sequence[Seen], windows: np.ndarray, model: ActionModel, view: View) -> Scene:
-    return model.rules.scene(
-        "video",
-        size=view.source_size,
-        frames=np.array([seen.frame for seen in frames]),
-        steps=np.array([seen.tick for seen in frames]) // model.sampling.step,
-        windows=windows,
-        entities=[seen.entities for seen in frames],
-        num_classes=len(model.classes),
-    )
+    for stretch in stretches:
+        waiting.append(stretch.frames)
+        scene = model.rules.scene(
+            _VIDEO,
+            size=view.source_size,
+            frames=np.array([seen.frame for seen in stretch.around]),
+            steps=np.array([seen.tick for seen in stretch.around]) // model.sampling.step,
+            windows=stretch.windows,
+            entities=[seen.entities for seen in stretch.around],
+            num_classes=len(model.classes),
+            own=stretch.own,
+            pass_step=stretch.pass_step,
+        )
+        clip = torch.from_numpy(np.stack(stretch.images)).movedim(3, 0)
+        sample = ActionDataSample(scenes={"detected": scene.seen_through(view)})
+        yield from frames_of(scorer.add([clip], [sample]))
+    yield from frames_of(scorer.finish(_VIDEO))
 
 
 def _by_name(scores: np.ndarray, classes: Sequence[str]) -> dict[str, float]:
     order = np.argsort(-scores, kind="stable")
     ranked = zip(order.tolist(), scores[order].tolist(), strict=True)
     return {classes[action]: score for action, score in ranked if classes[action]}
-
-
-def _result(seen: Seen, actions: _Actions, model: ActionModel, view: View) -> FrameResult:
-    # The model's own rules say who counts, and which pose is whose.
-    found = _scene([seen], np.array([[0, 1]]), model, view).persons
-    hands, has_hands = hand_boxes(found.keypoints, found.xyxy)
-    persons = tuple(
-        PersonResult(
-            track,
-            found.xyxy[row],
-            float(found.score[row]),
-            dict(actions.get(track, {})),
-            found.keypoints[row] if found.keypoints[row, :, 2].any() else None,
-            hands[row] if has_hands[row] else None,
-        )
-        for row, track in enumerate(seen.tracks[found.index].tolist())
-    )
-    return FrameResult(seen.frame, seen.time, persons, seen.entities.objects[:, :4])

@@ -14,7 +14,6 @@ from hit_mmaction.errors import InputError
 from hit_mmaction.files import fingerprint
 from hit_mmaction.inference.ava_actions import AVA_ACTIONS
 from hit_mmaction.inference.config_reading import parse_settings, run_config
-from hit_mmaction.inference.scorers import HITScorer, Scorer, StockScorer
 from hit_mmaction.inference.stored_config import build_model
 from hit_mmaction.models.detector import HITDetector
 from hit_mmaction.models.roi_head import HITRoIHead
@@ -47,12 +46,6 @@ class ActionModel:
     rules: EntityRules
     perception: PerceptionSettings
     identity: object = None
-
-    def scorer(self, *, past_only: bool = False) -> Scorer:
-        """A scorer for one video."""
-        if isinstance(self.network.roi_head, HITRoIHead):
-            return HITScorer(self.network, past_only=past_only)
-        return StockScorer(self.network)
 
 
 def load_model(

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +11,8 @@ import torch
 
 from hit_mmaction.datasets.stretch_dataset import StretchDataset
 from hit_mmaction.errors import InputError
-from hit_mmaction.models.batching import Group
-from hit_mmaction.models.features.pooled import PooledScene
 from hit_mmaction.models.interaction.unit import InteractionUnit
-from hit_mmaction.models.memory import Entry
+from hit_mmaction.models.scoring_loop import Scorer
 from hit_mmaction.structures.keypoints import hand_boxes
 from hit_mmaction.structures.scene import Scene
 
@@ -50,39 +48,42 @@ def attend(model: Any, dataset: StretchDataset, video: str, number: int) -> Fram
     keyframe = footage.numbers.searchsorted(number)
     steps = sampling.ticks(footage.times[footage.keyframes]) // sampling.step
     in_reach = abs(steps - steps[keyframe]) <= head.memory_reach * head.remembers
-    memory: dict[int, Entry] = {}
-    for pooled in _stretches(model, dataset, video, in_reach):
-        memory |= head.entries(pooled)
-        if number in (frames := pooled.scene.frames):
-            own = pooled.keeping(frames[pooled.scene.persons.keyframe] == number)
+    scorer = Scorer(model, only=lambda scene: scene.frames[scene.persons.keyframe] == number)
+    ready = []
+    with _recording(head) as seen:
+        for index, item in enumerate(dataset.data_list):
+            if item["video_id"] == video and in_reach[item["start"] : item["stop"]].any():
+                sample = dataset[index]
+                scenes = sample["data_samples"].scenes
+                source = "detected" if "detected" in scenes else "labelled"
+                sample["data_samples"].scenes = {source: scenes[source]}
+                ready += scorer.add([sample["inputs"]], [sample["data_samples"]])
+        ready += scorer.finish(video)
+    own = next(part for part in ready if number in part.scene.frames)
     if not len(persons := own.scene.persons):
         raise InputError(f"Nobody was detected in frame {number} of {video}. Choose another.")
-    memory = {step: memory[step] for step in memory if step in steps[in_reach]}
 
-    scores, weights = _score(head, Group([own], memory))
+    remembered, rows = seen.pop("steps")[0].cpu().unique(return_inverse=True)
+    weights = {kind: torch.stack(calls).mean(0).cpu().numpy() for kind, calls in seen.items()}
     if "memory" in weights:
-        owner = np.repeat(list(memory), [len(entry.features) for entry in memory.values()])
-        weights["memory"] = weights["memory"] @ (owner[:, None] == list(memory))
+        weights["memory"] = weights["memory"] @ np.eye(len(remembered))[rows.numpy()]
     hands, has_hands = hand_boxes(persons.keypoints, persons.xyxy)
     boxes = dict(person=persons.xyxy, object=own.scene.objects, hand=hands[has_hands])
-    moments = footage.keyframes[steps.searchsorted(list(memory))]
-    return FrameAttention(own.scene, scores, boxes, weights, moments)
+    moments = footage.keyframes[steps.searchsorted(remembered.numpy())]
+    return FrameAttention(own.scene, own.scores, boxes, weights, moments)
 
 
-def _stretches(
-    model: Any, dataset: StretchDataset, video: str, wanted: np.ndarray
-) -> Iterator[PooledScene]:
-    for index, item in enumerate(dataset.data_list):
-        if item["video_id"] == video and wanted[item["start"] : item["stop"]].any():
-            sample = dataset[index]
-            (clip,) = model.pool([sample["inputs"]], [sample["data_samples"]])
-            yield clip.get("detected") or clip["labelled"]
-
-
-def _score(head: Any, group: Group) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+@contextmanager
+def _recording(head: Any) -> Iterator[dict[str, list[torch.Tensor]]]:
+    """Each unit's attention by its kind, and under "steps" the step of each row of the memory."""
     seen = defaultdict(list)
     streams = head.interaction.streams.values() if head.interaction else ()
     with ExitStack() as hooks:
+        hooks.enter_context(
+            head.register_forward_pre_hook(
+                lambda _, given: seen["steps"].append(given[0].memory_step)
+            )
+        )
         for place, stream in enumerate(streams):
             for name, unit in stream.named_modules():
                 kind = name.rpartition(".")[2]
@@ -93,5 +94,4 @@ def _score(head: Any, group: Group) -> tuple[np.ndarray, dict[str, np.ndarray]]:
                             lambda _, __, weights, kind=kind: seen[kind].append(weights)
                         )
                     )
-        (scores,) = head.score([group])
-    return scores, {kind: torch.stack(calls).mean(0).cpu().numpy() for kind, calls in seen.items()}
+        yield seen

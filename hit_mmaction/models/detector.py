@@ -24,6 +24,7 @@ from hit_mmaction.models.preprocessor import ClipPreprocessor
 from hit_mmaction.models.roi_head import PooledClip, as_pathways, scenes_of
 from hit_mmaction.runtime.accelerate import Network, accelerate, channels_last
 from hit_mmaction.runtime.precision import fast_dtype
+from hit_mmaction.structures.scene import Scene
 from hit_mmaction.video.clip import Clip
 
 
@@ -118,7 +119,7 @@ class HITDetector(FastRCNN):
             inputs: ``[3, T, H, W]`` RGB bytes, or clips that are yet to be decoded.
             data_samples: Each with ``scenes`` in the pixels of its clip.
         """
-        regions = [Regions(scenes_of(sample), self.close_ups) for sample in data_samples]
+        regions = [self._regions(scenes_of(sample)) for sample in data_samples]
         if self._learning:
             self._weights_seen = None  # A fused optimiser changes weights without a trace.
         else:
@@ -140,6 +141,11 @@ class HITDetector(FastRCNN):
             features = {index: rows.half() for index, rows in features.items()}
         reach = self.roi_head.movement_reach
         return [boxes.attach(features[index], reach) for index, boxes in enumerate(regions)]
+
+    def _regions(self, scenes: Mapping[str, Scene]) -> Regions:
+        if self.training and self.close_ups:
+            scenes = {name: self.close_ups.for_training(scene) for name, scene in scenes.items()}
+        return Regions(scenes, self.close_ups)
 
     @property
     def _learning(self) -> bool:

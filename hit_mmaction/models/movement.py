@@ -3,15 +3,12 @@
 This is not in the paper, whose SlowFast backbone sees motion itself.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
-from hit_mmaction.models.paths import number_paths
+from hit_mmaction.structures.grouping import keys_of
 from hit_mmaction.structures.keypoints import LIMBS, NUM_JOINTS
-from hit_mmaction.structures.scene import Persons, Scene
+from hit_mmaction.structures.scene import MOVEMENT_LAG, Persons, Scene
 
-_LAG = 3  # steps over which speed is taken, so that a detector's jitter counts for little
 _MIN_JOINT_SCORE = 0.3
 # The body's limbs, then how the hands lie to the shoulders, the nose and each other, and the feet.
 _STICKS = np.array([*LIMBS[4:], (5, 9), (6, 10), (0, 9), (0, 10), (9, 10), (15, 16)])
@@ -23,17 +20,17 @@ CHANNELS = BOX_CHANNELS + 4 * 2 * NUM_JOINTS + len(_STICKS) * len(_ANGLES)
 
 
 class _Windows:
-    """For each of ``P`` rows, the rows of the same path within ``reach`` steps."""
+    """For each of ``P`` rows, the rows of the same track within ``reach`` steps."""
 
-    def __init__(self, path: np.ndarray, step: np.ndarray, reach: int) -> None:
+    def __init__(self, track: np.ndarray, step: np.ndarray, reach: int) -> None:
         self._time = (step - step.min())[:, None].astype(float)
-        key = path * (np.ptp(step) + max(reach, _LAG) + 1) + step
+        key = track * (np.ptp(step) + max(reach, MOVEMENT_LAG) + 1) + step
         self._order = np.argsort(key, kind="stable")
         ordered = key[self._order]
         self._start = ordered.searchsorted(key - reach)
         self._stop = ordered.searchsorted(key + reach, "right")
-        self._earlier = self._order[ordered.searchsorted(key - _LAG, "right") - 1]
-        elapsed = (step - step[self._earlier]) * (path == path[self._earlier])
+        self._earlier = self._order[ordered.searchsorted(key - MOVEMENT_LAG, "right") - 1]
+        elapsed = (step - step[self._earlier]) * (track == track[self._earlier])
         self._elapsed = elapsed.clip(0)[:, None]
 
     def mean(self, values: np.ndarray, seen: np.ndarray) -> np.ndarray:
@@ -51,31 +48,38 @@ class _Windows:
         duration = (self.mean(self._time**2, seen) - when**2).clip(1) ** 0.5
         trend = (self.mean(values * self._time, seen) - mean * when) / duration
         spread = (self.mean(values**2, seen) - mean**2).clip(0) ** 0.5
-        change = abs(values - values[self._earlier]) * _LAG / self._elapsed.clip(1)
+        change = abs(values - values[self._earlier]) * MOVEMENT_LAG / self._elapsed.clip(1)
         speed = self.mean(change, seen & seen[self._earlier] & (self._elapsed > 0))
         return np.hstack([trend, spread, speed])
 
 
 def describe_movement(scene: Scene, reach: int) -> np.ndarray:
-    """Sum up each person's path within ``reach`` steps of their keyframe, inside the scene.
+    """Sum up each person's track within ``reach`` steps of their keyframe.
 
     Lengths are in units of the person's own size, and places in the frame play no part.
 
     Returns:
         ``[P, CHANNELS]`` float32. After the first ``BOX_CHANNELS`` they describe joints, and are 0
-        where the path has none.
+        where the track has none.
     """
-    persons = scene.persons
-    if not len(persons):
+    if not len(own := scene.persons):
         return np.zeros((0, CHANNELS), np.float32)
-    step = scene.steps[persons.keyframe]
-    windows = _Windows(number_paths(persons), step, reach)
+    steps, everyone, first, _ = scene.around
+    keys = keys_of(everyone.keyframe, everyone.track)
+    order = keys.argsort()
+    rows = order[keys.searchsorted(keys_of(own.keyframe + first, own.track), sorter=order)]
+    return _describe(everyone, steps, reach)[rows]
+
+
+def _describe(persons: Persons, steps: np.ndarray, reach: int) -> np.ndarray:
+    step = steps[persons.keyframe]
+    windows = _Windows(persons.track, step, reach)
     boxes, always = persons.xyxy.astype(float), np.ones((len(persons), 1), bool)
     sides = boxes[:, 2:] - boxes[:, :2]
     size = windows.mean(sides.max(1, keepdims=True), always)
 
-    near = scene.steps.searchsorted(step + reach, "right") - scene.steps.searchsorted(step - reach)
-    largest = np.zeros(len(scene.steps))
+    near = steps.searchsorted(step + reach, "right") - steps.searchsorted(step - reach)
+    largest = np.zeros(len(steps))
     np.maximum.at(largest, persons.keyframe, size[:, 0])
     standing = [
         windows.sum(always) / near[:, None],
@@ -99,31 +103,6 @@ def describe_movement(scene: Scene, reach: int) -> np.ndarray:
         _root(windows.mean(pointing.reshape(len(joints), -1), always)) * 2,
     ]
     return np.hstack(parts, dtype=np.float32)
-
-
-class MovementTrail:
-    """Describes one short scene after another, each with the ``reach`` steps before it."""
-
-    def __init__(self, reach: int) -> None:
-        self._reach = reach
-        self._earlier: Scene | None = None
-
-    def describe(self, scene: Scene) -> np.ndarray:
-        """``[P, CHANNELS]`` for the next scene of the video."""
-        count = len(scene.persons)
-        if (earlier := self._earlier) is not None:
-            first = earlier.steps.searchsorted(scene.steps[0] - self._reach)
-            steps = np.concatenate([earlier.steps[first:], scene.steps])
-            before = earlier.persons.take(earlier.persons.keyframe >= first)
-            parts = [
-                replace(before, keyframe=before.keyframe - first),
-                replace(
-                    scene.persons, keyframe=scene.persons.keyframe + len(earlier.steps) - first
-                ),
-            ]
-            scene = replace(scene, steps=steps, persons=Persons.join(parts))
-        self._earlier = scene
-        return describe_movement(scene, self._reach)[len(scene.persons) - count :]
 
 
 def _root(values: np.ndarray) -> np.ndarray:

@@ -23,6 +23,7 @@ from hit_mmaction.models.interaction.transformer import STREAMS, InteractionTran
 from hit_mmaction.models.memory import Entry, MemoryBank, scene_entries
 from hit_mmaction.models.movement import CHANNELS as MOVEMENT_CHANNELS
 from hit_mmaction.models.person_sampler import PersonSampler
+from hit_mmaction.models.scoring_loop import MemoryQueue
 from hit_mmaction.structures.scene import Scene
 
 # Resuming would bring the old rate back.
@@ -49,7 +50,7 @@ class HITRoIHead(BaseModule):
         memory_reach: ``S``, in steps before and after the keyframe.
         memory_persons: The most that a step holds.
         movement_reach: Also classify each person by how their box and joints move, within so many
-            steps and inside their stretch. The paper's model, with 0, does not.
+            steps. The paper's model, with 0, does not.
         streams: ``"rgb"``, ``"pose"``, both, or neither for the bare backbone and classifier.
         units: Any of ``"person"``, ``"object"``, ``"hand"`` and ``"memory"``.
         ima: Whether the streams use intra-modality aggregation.
@@ -66,7 +67,7 @@ class HITRoIHead(BaseModule):
 
     Attributes:
         class_names: What ``name_classes`` was given.
-        bank: Training's memory. Testing has its own, in ``VideoClassifier``.
+        bank: Training's memory. Testing has its own, in ``MemoryQueue``.
         memory_fades: Whether its entries grow stale, as they do while the backbone learns.
         last_written: What the latest training step added to it, by video, for other ranks.
     """
@@ -246,9 +247,12 @@ class HITRoIHead(BaseModule):
                 "HIT needs the memory of neighbouring keyframes, which this loop does not fill. "
                 "Set val_cfg = dict(type='HITValLoop') and test_cfg = dict(type='HITTestLoop')."
             )
-        scenes = [clip.get("detected") or clip["labelled"] for clip in clips]
-        scores = self.score([Group([pooled], self.entries(pooled)) for pooled in scenes])
-        return [as_instances(part.scene, rows) for part, rows in zip(scenes, scores, strict=True)]
+        results = []
+        for clip in clips:
+            queue = MemoryQueue(self)
+            (scored,) = queue.add(clip.get("detected") or clip["labelled"]) + queue.finish()
+            results.append(as_instances(scored.scene, scored.scores))
+        return results
 
     def entries(self, pooled: PooledScene) -> dict[int, Entry]:
         """What the scene adds to a memory, by step."""
@@ -288,9 +292,10 @@ def scenes_of(sample: BaseDataElement) -> dict[str, Scene]:
 
 
 def as_instances(scene: Scene, scores: np.ndarray) -> InstanceData:
-    """The reported persons' ``frames``, ``bboxes`` as they were given, and ``scores``."""
+    """The reported persons' ``frames``, ``tracks``, ``bboxes`` as given, and ``scores``."""
     persons = scene.persons
-    columns = dict(frames=scene.frames[persons.keyframe], bboxes=persons.source_xyxy, scores=scores)
+    columns = dict(frames=scene.frames[persons.keyframe], bboxes=persons.source_xyxy)
+    columns.update(tracks=persons.track, scores=scores)
     return InstanceData(
         **{name: torch.from_numpy(values[persons.reported]) for name, values in columns.items()}
     )

@@ -4,6 +4,7 @@ import codecs
 import gzip
 import re
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,13 +12,18 @@ import msgspec
 import numpy as np
 
 from hit_mmaction.errors import InputError
+from hit_mmaction.perception.following import Moment, follow
+from hit_mmaction.perception.settings import on_common_scale
+from hit_mmaction.structures.actions import ASSUMED_FPS, NO_TRACK
+from hit_mmaction.structures.entities import MAX_PERSONS, FrameEntities
 from hit_mmaction.structures.keypoints import NUM_JOINTS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 2 added tracks and lost frames.
 INFO_KEY = "hit_mmaction"
 MAX_BYTES = 8 * 2**30  # unpacked; AVA's keyframes take well under a tenth of it
 
 _FILE_NAME = re.compile(r"(.+)/[^/]*?([0-9]{1,9})\.\w+")
+_MAX_TRACK = 2**24  # Rows are float32.
 _CHUNK = 20_000
 
 
@@ -28,6 +34,7 @@ class Image(msgspec.Struct, gc=False):
     file_name: str
     width: int
     height: int
+    lost: bool = False
 
 
 class Annotation(msgspec.Struct, gc=False):
@@ -38,6 +45,9 @@ class Annotation(msgspec.Struct, gc=False):
     bbox: tuple[float, float, float, float]
     score: float = 1.0
     keypoints: tuple[float, ...] = ()
+    track_id: Any = None
+    carried: bool = False
+    actorness: float = 1.0
 
 
 class _Category(msgspec.Struct):
@@ -60,12 +70,15 @@ class Arrays(NamedTuple):
         frames: ``[I]`` frames from 0, rising within each video.
         offsets: ``[2 I + 1]``. The persons of image ``i`` are the rows from ``offsets[2 i]`` to
             ``offsets[2 i + 1]``, and its objects those from there to ``offsets[2 i + 2]``.
-        rows: ``[N, 5]`` xyxy and score; for poses ``[N, 56]``, with the joints after them.
+        rows: ``[N, 8]`` xyxy, score, track, carried and actorness; for poses ``[N, 56]`` xyxy,
+            score and joints.
+        lost: ``[I]`` True for frames that could not be decoded.
     """
 
     frames: np.ndarray
     offsets: np.ndarray
     rows: np.ndarray
+    lost: np.ndarray
 
 
 class Summary(msgspec.Struct):
@@ -81,7 +94,10 @@ class Summary(msgspec.Struct):
 
 
 def read_coco(path: Path, *, poses: bool) -> tuple[Summary, Arrays]:
-    """Read a file of detections or of poses. One whose name ends in ``.gz`` is gzipped."""
+    """Read a file of detections or of poses. One whose name ends in ``.gz`` is gzipped.
+
+    Unless each detected person has a track of their own, they are all tracked here.
+    """
     try:
         content = msgspec.json.decode(_read_bytes(path), type=_File, strict=False)
     except (msgspec.DecodeError, UnicodeError, EOFError, gzip.BadGzipFile, zlib.error) as error:
@@ -96,7 +112,7 @@ def read_coco(path: Path, *, poses: bool) -> tuple[Summary, Arrays]:
         raise InputError(f'{path} has no category named "person". Give people that name.')
 
     slots = np.empty(len(content.annotations), np.int64)
-    rows = np.empty((len(slots), 5 + 3 * NUM_JOINTS * poses), np.float32)
+    rows = np.empty((len(slots), 5 + (3 * NUM_JOINTS if poses else 3)), np.float32)
     decoder = msgspec.json.Decoder(Annotation, strict=False)
     for start in range(0, len(slots), _CHUNK):
         chunk, values = slice(start, start + _CHUNK), []
@@ -110,9 +126,18 @@ def read_coco(path: Path, *, poses: bool) -> tuple[Summary, Arrays]:
                 raise _bad_annotation(path, number, f"no image or category is {error}") from None
             if poses and len(found.keypoints) != 3 * NUM_JOINTS:
                 raise _bad_annotation(path, number, "keypoints must be 17 times x, y and score")
-            values.append((*found.bbox, found.score, *(found.keypoints if poses else ())))
+            track = (
+                found.track_id
+                if type(found.track_id) is int and 0 <= found.track_id < _MAX_TRACK
+                else NO_TRACK
+            )
+            more = found.keypoints if poses else (track, found.carried, found.actorness)
+            values.append((*found.bbox, found.score, *more))
         with np.errstate(over="ignore"):
             rows[chunk] = values
+    lost = np.zeros(len(frames), bool)
+    lost[[places[image.id] for image in content.images if image.lost]] = True
+    is_first_version = perception and content.info[INFO_KEY]["version"] == 1
     del content
 
     if (bad := np.flatnonzero(~np.isfinite(rows).all(1) | (rows[:, 2:4] < 0).any(1))).size:
@@ -121,7 +146,42 @@ def read_coco(path: Path, *, poses: bool) -> tuple[Summary, Arrays]:
     # Labelled joints carry COCO's visibility of 0, 1 or 2 where a model's carry a score.
     rows[:, 7::3] = rows[:, 7::3].clip(0, 1)
     offsets = np.r_[0, np.bincount(slots, minlength=2 * len(frames)).cumsum()]
-    return Summary(videos, perception), Arrays(frames, offsets, rows[slots.argsort(kind="stable")])
+    arrays = Arrays(frames, offsets, rows[slots.argsort(kind="stable")], lost)
+    slots.sort()
+    is_person = slots % 2 == 0
+    tracks = arrays.rows[is_person, 5].astype(np.int64)
+    is_shared = len(np.unique(slots[is_person] * _MAX_TRACK + tracks)) < len(tracks)
+    if not poses and (is_shared or NO_TRACK in tracks):
+        if is_first_version and str(perception and perception.get("detector")).startswith("rtmdet"):
+            arrays.rows[is_person, 4] = on_common_scale(arrays.rows[is_person, 4])
+        arrays = _tracked(path, videos, arrays)
+    return Summary(videos, perception), arrays
+
+
+def detection_rows(entities: FrameEntities) -> np.ndarray:
+    """A frame's persons as ``Arrays.rows`` holds them."""
+    columns = (entities.persons, entities.tracks, entities.carried, entities.actorness)
+    return np.column_stack(columns).astype(np.float32)
+
+
+def _tracked(path: Path, videos: dict[str, tuple[int, int, int, int]], arrays: Arrays) -> Arrays:
+    """The same frames and objects, with the persons that following those of the file gives."""
+    frames, offsets, rows, _ = arrays
+    blocks = []
+    for name, (*_, first, end) in videos.items():
+        persons = [rows[offsets[2 * at] : offsets[2 * at + 1], :5] for at in range(first, end)]
+        if (most := max(map(len, persons))) > MAX_PERSONS:
+            raise InputError(
+                f"{path} has {most} persons in a frame of {name}, above the limit of "
+                f"{MAX_PERSONS}. Keep fewer boxes."
+            )
+        looks: Iterator = (
+            (Moment(frame, frame / ASSUMED_FPS), FrameEntities(found), {})
+            for frame, found in zip(frames[first:end].tolist(), persons, strict=True)
+        )
+        for at, (_, entities) in enumerate(follow(looks), first):
+            blocks += [detection_rows(entities), rows[offsets[2 * at + 1] : offsets[2 * at + 2]]]
+    return arrays._replace(offsets=np.cumsum([0, *map(len, blocks)]), rows=np.concatenate(blocks))
 
 
 def _read_bytes(path: Path) -> bytearray:
@@ -144,9 +204,9 @@ def _stored_perception(path: Path, info: Any) -> dict[str, Any] | None:
     ours = info.get(INFO_KEY) if isinstance(info, dict) else None
     if ours is None:
         return None
-    if not isinstance(ours, dict) or ours.get("version") != FORMAT_VERSION:
+    if not isinstance(ours, dict) or ours.get("version") not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"{path} is not in version {FORMAT_VERSION} of the entity format. "
+            f"{path} is not in version 1 to {FORMAT_VERSION} of the entity format. "
             "Upgrade hit-mmaction, or make the file again with `hit prepare --force`."
         )
     return ours.get("perception")

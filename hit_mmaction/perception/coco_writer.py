@@ -1,6 +1,8 @@
 """Write entity files, one video at a time."""
 
 import gzip
+import io
+import json
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import count, islice
@@ -12,10 +14,12 @@ import numpy as np
 
 from hit_mmaction.files import atomic_path
 from hit_mmaction.perception.coco import FORMAT_VERSION, INFO_KEY
+from hit_mmaction.structures.actions import NO_TRACK
 from hit_mmaction.structures.keypoints import JOINT_NAMES
 
 PERSON, OBJECT = 1, 2
 
+_START, _INFO_BYTES = '{"info":', 2**16
 _CHUNK = 10_000
 _COMPRESSION = 4  # Higher levels take several times as long to save a tenth.
 _CATEGORIES = [
@@ -24,18 +28,24 @@ _CATEGORIES = [
 ]
 
 
-def file_start(info: Mapping[str, Any]) -> bytes:
-    """What a file with this ``info`` begins with. With none, what all of our files begin with."""
-    return msgspec.json.encode({"info": {INFO_KEY: {"version": FORMAT_VERSION, **info}}})[:-3]
-
-
-def starts_with(path: Path, start: bytes) -> bool:
-    """Whether a gzipped file is there and begins so."""
+def stored_info(path: Path) -> dict[str, Any] | None:
+    """What ``write_coco`` put at the start of a file. None if it is absent, or someone else's."""
     try:
         with gzip.open(path) as file:
-            return file.read(len(start)) == start
-    except (FileNotFoundError, gzip.BadGzipFile, EOFError, zlib.error):
+            start = file.read(_INFO_BYTES).decode(errors="replace")
+        info, _ = json.JSONDecoder().raw_decode(start.removeprefix(_START))
+        return dict(info[INFO_KEY])
+    except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError):
+        return None
+
+
+def is_whole_gzip(path: Path) -> bool:
+    try:
+        with gzip.open(path) as file:
+            file.seek(0, io.SEEK_END)
+    except (OSError, EOFError, zlib.error):
         return False
+    return True
 
 
 def write_coco(path: Path, info: Mapping[str, Any], parts: Mapping[str, Path], table: str) -> None:
@@ -44,9 +54,9 @@ def write_coco(path: Path, info: Mapping[str, Any], parts: Mapping[str, Path], t
     Args:
         path: Where to write.
         info: What to store beside the format's version.
-        parts: For each video an ``.npz`` file with its ``size``, its ``frames`` and its tables.
-        table: Which to write. Its rows are a place in ``frames``, a category, xyxy, a score, and
-            perhaps joints.
+        parts: For each video an ``.npz`` file with its ``size``, its ``frames``, a mask of those
+            that are ``lost``, and its tables.
+        table: Which to write. Its rows are a place in ``frames``, a category, and ``Arrays.rows``.
     """
     lists = {
         "categories": _CATEGORIES,
@@ -54,7 +64,9 @@ def write_coco(path: Path, info: Mapping[str, Any], parts: Mapping[str, Path], t
         "annotations": _annotations(parts.values(), table),
     }
     with atomic_path(path) as partial, gzip.open(partial, "wb", _COMPRESSION) as file:
-        file.write(file_start(info) + b"}}")
+        file.write(
+            _START.encode() + json.dumps({INFO_KEY: {"version": FORMAT_VERSION, **info}}).encode()
+        )
         for key, values in lists.items():
             file.write(f',"{key}":['.encode())
             items, comma = iter(values), b""
@@ -70,9 +82,10 @@ def _images(parts: Mapping[str, Path]) -> Iterator[dict[str, Any]]:
     for video, path in parts.items():
         with np.load(path) as part:
             (width, height), frames = part["size"].tolist(), part["frames"].tolist()
-        for frame in frames:
+            marks = [{"lost": True} if lost else {} for lost in part["lost"]]
+        for frame, mark in zip(frames, marks, strict=True):
             name = f"{video}/{frame + 1:05d}.jpg"
-            yield {"id": next(ids), "file_name": name, "width": width, "height": height}
+            yield {"id": next(ids), "file_name": name, "width": width, "height": height, **mark}
 
 
 def _annotations(paths: Iterable[Path], table: str) -> Iterator[dict[str, Any]]:
@@ -82,14 +95,17 @@ def _annotations(paths: Iterable[Path], table: str) -> Iterator[dict[str, Any]]:
             rows, images = part[table].astype(np.float64), len(part["frames"])
         rows[:, 4:6] -= rows[:, 2:4]
         is_score = np.isin(np.arange(rows.shape[1]), range(6, rows.shape[1], 3))
-        for row in np.where(is_score, rows.round(3), rows.round(1)):
-            place, category, *bbox, score = row[:7].tolist()
+        for row in np.where(is_score, rows.round(3), rows.round(1)).tolist():
+            place, category, *bbox, score = row[:7]
+            more = {"keypoints": row[7:]} if table == "keypoints" else {}
+            if table == "detections" and row[7] != NO_TRACK:
+                more = dict(track_id=int(row[7]), carried=bool(row[8]), actorness=row[9])
             yield {
                 "id": next(ids),
                 "image_id": first_image + int(place),
                 "category_id": int(category),
                 "bbox": bbox,
                 "score": score,
-                **({"keypoints": row[7:].tolist()} if len(row) > 7 else {}),
+                **more,
             }
         first_image += images

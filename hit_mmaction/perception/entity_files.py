@@ -9,12 +9,13 @@ import numpy as np
 from hit_mmaction import __version__
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import file_stamp
-from hit_mmaction.perception.coco import Summary, read_coco
+from hit_mmaction.perception.coco import FORMAT_VERSION, Summary, read_coco
 from hit_mmaction.runtime.cache import CacheEntry, pack_arrays, unpack_arrays
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.structures.keypoints import NUM_JOINTS
 
 FILE_NAMES = {"keypoints": "keypoints.json.gz", "detections": "detections.json.gz"}
+_NO_POSES = np.zeros((0, 5 + 3 * NUM_JOINTS), np.float32)
 
 
 class EntityFiles:
@@ -63,6 +64,11 @@ class EntityFiles:
         listed = self._boxes.frames[first:end]
         return listed.take(listed.searchsorted(frames), mode="clip") == frames
 
+    def lost(self, video: str, frames: np.ndarray) -> np.ndarray:
+        """A mask of the frames that ``hit prepare`` could not decode."""
+        *_, first, end = self._boxes.videos.get(video, (0, 0, 0, 0))
+        return np.isin(frames, self._boxes.frames[first:end][self._boxes.lost[first:end]])
+
     def lists_poses_of(self, video: str) -> bool:
         """Whether the keypoints file, if there is one, lists the video, with or without a pose."""
         return self._poses is None or video in self._poses.videos
@@ -71,11 +77,16 @@ class EntityFiles:
         """New arrays of what is in a frame (from 0), which are empty if it is not covered."""
         self._require(video)
         persons, objects = self._boxes.find(video, frame)
-        if self._poses is None:
-            return FrameEntities(persons.copy(), objects.copy())
-        poses, _ = self._poses.find(video, frame)
-        joints = poses[:, 5:].copy().reshape(-1, NUM_JOINTS, 3)
-        return FrameEntities(persons.copy(), objects.copy(), poses[:, :4].copy(), joints)
+        poses = self._poses.find(video, frame)[0] if self._poses else _NO_POSES
+        return FrameEntities(
+            persons[:, :5].copy(),
+            objects[:, :5].copy(),
+            poses[:, :4].copy(),
+            poses[:, 5:].copy().reshape(-1, NUM_JOINTS, 3),
+            tracks=persons[:, 5].astype(int),
+            carried=persons[:, 6] > 0,
+            actorness=persons[:, 7].copy(),
+        )
 
     def _require(self, video: str) -> None:
         if video not in self._boxes.videos:
@@ -97,8 +108,8 @@ class _Table:
             summary, arrays = read_coco(path, poses=poses)
             return pack_arrays(np.frombuffer(msgspec.json.encode(summary), np.uint8), *arrays)
 
-        entry = CacheEntry("entities", file_stamp(path), poses, __version__)
-        text, self.frames, self._offsets, self._rows = unpack_arrays(entry.get(convert))
+        entry = CacheEntry("entities", file_stamp(path), poses, __version__, FORMAT_VERSION)
+        text, self.frames, self._offsets, self._rows, self.lost = unpack_arrays(entry.get(convert))
         summary = msgspec.json.decode(text.tobytes(), type=Summary)
         self.videos, self.perception = summary.videos, summary.perception
 

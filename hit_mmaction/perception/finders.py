@@ -15,7 +15,7 @@ from hit_mmaction.video.frames import Frame, Size
 class Perception(Protocol):
     """Whatever finds people, objects and poses.
 
-    Unless ``every`` is 1, a frame must have either no poses or one for each person, in order.
+    A frame must have either no poses or one for each person, in order.
 
     Attributes:
         every: Frames from one look to the next, or None to choose by time.
@@ -30,7 +30,7 @@ class Perception(Protocol):
 
 
 class StoredPerception:
-    """One video of some entity files, exactly as stored."""
+    """One video of some entity files, with their tracks and poses as the files give them."""
 
     every: int | None = 1
     batch_size = 1

@@ -1,107 +1,157 @@
-"""Entities and identities for every frame of a stream, from a look at only some of them."""
+"""Entities and tracks for every frame of a video, from a look at only some of them."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from hit_mmaction.perception.finders import Perception, check_crowd
-from hit_mmaction.perception.settings import MAX_EVERY
-from hit_mmaction.perception.tracking import PersonTracker
+from hit_mmaction.perception.presence import ACTORNESS, JOINTS, SCORE, Follower
 from hit_mmaction.structures.boxes import match_boxes
 from hit_mmaction.structures.entities import FrameEntities
+from hit_mmaction.structures.keypoints import NUM_JOINTS
 from hit_mmaction.video.frames import Frame
 
-_PERIOD = 0.155  # seconds; a little under a sixth, so that 30 frames/s always gives every 5th
+_LONGEST_FILL = 1.0  # seconds between two sightings that are joined by carried boxes
 _SAME_OBJECT_IOU = 0.3
 
 
-class Perceived(NamedTuple):
-    """A frame, what is in it, and the ``[P]`` track numbers of ``entities.persons``."""
+class Moment(NamedTuple):
+    """A frame without its pixels."""
 
-    frame: Frame
-    entities: FrameEntities
-    tracks: np.ndarray
+    frame: int
+    time: float
+    after_gap: bool = False
+
+    @classmethod
+    def of(cls, frame: Frame) -> "Moment":
+        return cls(frame.index, frame.time, frame.after_gap)
 
 
-def perceive(
-    frames: Iterable[Frame], perception: Perception, *, live: bool = False
+Perceived = tuple[Moment, FrameEntities]
+
+
+@dataclass
+class _Slot:
+    """A frame that waits for later looks. ``rows`` and ``carried`` are by track."""
+
+    moment: Moment
+    objects: np.ndarray | None = None  # None unless it was looked at
+    rows: dict[int, np.ndarray] = field(default_factory=dict)
+    carried: set[int] = field(default_factory=set)
+
+
+def follow(
+    frames: Iterable[tuple[Moment, FrameEntities | None, dict]], *, live: bool = False
 ) -> Iterator[Perceived]:
-    """Give every frame of one video its entities, in order and with flat memory.
+    """Track what was found, and fill in the frames that were not looked at.
 
     Args:
-        frames: Their indices may have gaps.
-        perception: It looks at the first frame, at every nth and, unless live, at the last.
-        live: Give each frame at once, with the last look's entities. Otherwise a frame waits for
-            the next look (or batch of looks), and its entities are interpolated.
+        frames: Each with what was found in it, if it was looked at, and any further arguments of
+            ``Follower.look``. The first is looked at, and so are those beside a gap.
+        live: Give each frame at once, with the last look's entities.
     """
-    tracker, size, previous = PersonTracker(), None, None
-    for steps in _batches(frames, perception, live):
-        looked_at = [frame for frame, is_look in steps if is_look]
-        if size is None:
-            height, width, _ = looked_at[0].rgb().shape
-            size = (width, height)
-        found = iter(perception.find(looked_at, size) if looked_at else ())
-        between: list[Frame] = []
-        for frame, is_look in steps:
-            if is_look:
-                entities = next(found)
-                check_crowd(entities.persons, frame)
-                current = Perceived(frame, entities, tracker.update(entities.persons, frame.time))
-                if previous is not None:
-                    yield from (_interpolate(skipped, previous, current) for skipped in between)
-                yield current
-                previous, between = current, []
-            elif live and previous is not None:
-                yield previous._replace(frame=frame)
-            else:
-                between.append(frame)
+    follower, waiting = Follower(), deque[_Slot]()
+    sightings: dict[int, tuple[_Slot, float]] = {}  # each track's last, with the detector's score
+    previous: _Slot | None = None
+    for moment, found, senses in frames:
+        waiting.append(slot := _Slot(moment))
+        if found is None:
+            if live and previous:
+                yield waiting.pop().moment, _entities(previous)
+            continue
+        if moment.after_gap:
+            follower.forget()
+            sightings, previous = {}, None
+        tracks = follower.look(moment.time, person_rows(found), **senses)
+        slot.objects = found.objects
+        for track, is_carried in tracks.items():
+            seen = follower.present[track]
+            slot.rows[track] = row = seen.row.copy()
+            row[SCORE] = seen.score
+            slot.carried.update([track] * is_carried)
+        if not live:
+            _join(waiting, previous, sightings)
+        sightings |= {track: (slot, follower.present[track].row[SCORE]) for track in tracks}
+        sightings = {
+            track: sighting
+            for track, sighting in sightings.items()
+            if moment.time - sighting[0].moment.time < _LONGEST_FILL
+        }
+        previous = slot
+        needed = min([moment.frame, *(last.moment.frame for last, _ in sightings.values())])
+        while waiting and (live or waiting[0].moment.frame < needed):
+            yield waiting[0].moment, _entities(waiting.popleft())
+    yield from ((slot.moment, _entities(slot)) for slot in waiting)
 
 
-def _batches(
-    frames: Iterable[Frame], perception: Perception, live: bool
-) -> Iterator[list[tuple[Frame, bool]]]:
-    """Runs of frames, each with whether to look at it. Unless live, a run ends with a look."""
-    steps: list[tuple[Frame, bool]] = []
-    last, looks = None, 0
-    for frame in frames:
-        is_look = last is None or _is_due(frame, last, perception.every)
-        steps.append((frame, is_look))
-        if is_look:
-            last, looks = frame, looks + 1
-        if live or looks == perception.batch_size:
-            yield steps
-            steps, looks = [], 0
-    if steps:
-        yield [*steps[:-1], (steps[-1][0], True)]
+def _join(
+    waiting: deque[_Slot], previous: _Slot | None, sightings: dict[int, tuple[_Slot, float]]
+) -> None:
+    """Fill the frames before the newest look, which is the last that waits."""
+    if previous is None:
+        return
+    now = waiting[-1]
+    for track in now.rows.keys() & sightings.keys():
+        then, score = sightings[track]
+        if now.moment.time - then.moment.time > _LONGEST_FILL and then is not previous:
+            continue
+        # A second sighting bears out the first, which could not know of it.
+        before, after = then.rows[track], now.rows[track]
+        before[SCORE] = max(before[SCORE], min(score, after[SCORE]))
+        is_carried = then is not previous or track in then.carried | now.carried
+        for slot, share in _between(waiting, then):
+            row = before + share * (after - before)
+            if before[JOINTS].any() != after[JOINTS].any():
+                row[JOINTS] = 0
+            slot.rows[track] = row
+            slot.carried.update([track] * is_carried)
+    for slot, share in _between(waiting, previous):
+        near, far = (previous, now) if share <= 0.5 else (now, previous)
+        assert near.objects is not None and far.objects is not None
+        slot.rows = near.rows | slot.rows
+        slot.carried |= near.carried
+        slot.objects = objects = near.objects.copy()
+        own, other = match_boxes(objects[:, :4], far.objects[:, :4], _SAME_OBJECT_IOU)
+        objects[own] += min(share, 1 - share) * (far.objects[other] - objects[own])
 
 
-def _is_due(frame: Frame, last: Frame, every: int | None) -> bool:
-    if every is None and frame.time - last.time >= _PERIOD:
-        return True
-    return frame.index - last.index >= (every or MAX_EVERY)
+def _between(waiting: deque[_Slot], then: _Slot) -> Iterator[tuple[_Slot, float]]:
+    """The frames after a look and before the newest, each with its share of the way."""
+    first, last = then.moment.frame, waiting[-1].moment.frame
+    for slot in reversed(waiting):
+        if slot.moment.frame <= first:
+            return
+        if slot.moment.frame < last:
+            yield slot, (slot.moment.frame - first) / (last - first)
 
 
-def _interpolate(frame: Frame, before: Perceived, after: Perceived) -> Perceived:
-    """The nearer look's entities, each moved toward its place in the other look if it has one."""
-    share = (frame.index - before.frame.index) / (after.frame.index - before.frame.index)
-    near, far = (before, after) if share <= 0.5 else (after, before)
-    share = min(share, 1 - share)
+def person_rows(found: FrameEntities) -> np.ndarray:
+    """The persons, as ``Follower`` takes them. Either none has a pose or each has, in order."""
+    rows = np.zeros((len(found.persons), JOINTS.start + 3 * NUM_JOINTS), np.float32)
+    rows[:, :ACTORNESS], rows[:, ACTORNESS] = found.persons, found.actorness
+    if len(found.keypoints):
+        rows[:, JOINTS] = found.keypoints.reshape(len(rows), -1)
+    return rows
 
-    def moved(name: str, rows: np.ndarray, far_rows: np.ndarray) -> np.ndarray:
-        values, targets = getattr(near.entities, name).copy(), getattr(far.entities, name)
-        if len(values) and len(targets):
-            values[rows] += share * (targets[far_rows] - values[rows])
-        return values
 
-    _, *persons = np.intersect1d(near.tracks, far.tracks, return_indices=True)
-    objects = match_boxes(
-        near.entities.objects[:, :4], far.entities.objects[:, :4], _SAME_OBJECT_IOU
+def _entities(slot: _Slot) -> FrameEntities:
+    """Rounded as entity files are, so that ``hit detect`` and ``mim test`` see the same."""
+    assert slot.objects is not None
+    rows = np.array([*slot.rows.values()], np.float32).reshape(-1, JOINTS.start + 3 * NUM_JOINTS)
+    persons, joints = _rounded(rows[:, :ACTORNESS]), rows[:, JOINTS].reshape(-1, NUM_JOINTS, 3)
+    posed = joints[..., 2].any(1)
+    return FrameEntities(
+        persons,
+        _rounded(slot.objects),
+        persons[posed, :4],
+        _rounded(joints[posed]),
+        tracks=np.array([*slot.rows], int),
+        carried=np.array([track in slot.carried for track in slot.rows], bool),
+        actorness=rows[:, ACTORNESS].round(3),
     )
-    entities = FrameEntities(
-        moved("persons", *persons),
-        moved("objects", *objects),
-        moved("pose_boxes", *persons),
-        moved("keypoints", *persons),
-    )
-    return Perceived(frame, entities, near.tracks)
+
+
+def _rounded(values: np.ndarray) -> np.ndarray:
+    return np.concatenate([values[..., :-1].round(1), values[..., -1:].round(3)], -1)

@@ -40,6 +40,9 @@ class HuggingFaceDetector:
         self._settings, self._device = settings, device
         self._processor, model = _load(settings.detector)
         self.class_names = dict(model.config.id2label)
+        scoring = getattr(model, "class_labels_classifier", None)
+        last = [*scoring.parameters()][-1] if scoring else ()
+        self.scores_run_low = len(last) != len(self.class_names) + 1
         if getattr(getattr(model.config, "backbone_config", None), "backbone", "") == "resnet50":
             _fold_frozen_norms(model)
         self._network = accelerate(_Network(model).to(device))

@@ -9,7 +9,6 @@ from hit_mmaction.perception.openmmlab import load_network
 from hit_mmaction.perception.settings import ModelFiles
 from hit_mmaction.structures.keypoints import NUM_JOINTS
 from hit_mmaction.upstream.mmpose import make_mmpose_importable
-from hit_mmaction.video.frames import Frame
 
 _BATCH = 32
 
@@ -28,9 +27,9 @@ class MMPoseEstimator:
         if not is_top_down or self._estimate(*trial).shape[1] != NUM_JOINTS:
             raise InputError(f"{name} is not a top-down model of COCO's 17 joints. Choose another.")
 
-    def __call__(self, frame: Frame, boxes: np.ndarray) -> np.ndarray:
+    def __call__(self, rgb: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         """``[P, 17, 3]`` joints for ``[P, 4]`` xyxy boxes, of which there is at least one."""
-        image = rgb2bgr(frame.rgb())
+        image = rgb2bgr(rgb)
         starts = range(0, len(boxes), _BATCH)
         return np.concatenate([self._estimate(image, boxes[at : at + _BATCH]) for at in starts])
 

@@ -10,19 +10,29 @@ from mmengine.device import get_device
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.perception.finders import check_crowd
-from hit_mmaction.perception.settings import LOCAL_PREFIX, NO_POSE, ModelFiles, PerceptionSettings
-from hit_mmaction.structures.boxes import distinct_boxes
+from hit_mmaction.perception.presence import whole_persons
+from hit_mmaction.perception.settings import (
+    LOCAL_PREFIX,
+    NO_POSE,
+    ModelFiles,
+    PerceptionSettings,
+    on_common_scale,
+)
 from hit_mmaction.structures.entities import FrameEntities
-from hit_mmaction.video.frames import Frame, Size
+from hit_mmaction.video.frames import Frame, Size, display_size
 
-_SAME_PERSON_IOU = 0.65  # as in RTMDet's own suppression
 _GPU_BATCH = 8
 
 
 class Detector(Protocol):
-    """Finds boxes of named classes."""
+    """Finds boxes of named classes.
+
+    Attributes:
+        scores_run_low: True unless a softmax with a background class gives its scores.
+    """
 
     class_names: dict[int, str]
+    scores_run_low: bool
 
     def __call__(self, frames: Sequence[Frame], size: Size) -> list[np.ndarray]:
         """For each frame, ``[N, 6]``: xyxy in pixels of ``size``, score and class."""
@@ -64,13 +74,17 @@ class NetworkPerception:
         rows = rows[(rows[:, 4] >= self.settings.min_score) & (rows[:, 2:4] > rows[:, :2]).all(1)]
         is_person = np.isin(rows[:, 5], self._person_classes)
         persons, objects = rows[is_person, :5], rows[~is_person, :5]
-        # DETR has no suppression, and each of its repeats would become a person with a track.
-        persons = persons[distinct_boxes(persons[:, :4], persons[:, 4], _SAME_PERSON_IOU)]
+        if self._detector.scores_run_low:
+            persons[:, 4] = on_common_scale(persons[:, 4])
+        persons = persons[whole_persons(persons)]  # Parts of people need no poses.
         check_crowd(persons, frame)
         if self._poses is None or not len(persons):
             return FrameEntities(persons, objects)
-        pose_boxes = persons[:, :4].copy()
-        return FrameEntities(persons, objects, pose_boxes, self._poses(frame, pose_boxes))
+        shown = display_size(size, frame.pixel_aspect)  # Models must see people's true shape.
+        scale = np.divide(shown, size, dtype=np.float32)
+        keypoints = self._poses(frame.rgb(shown), persons[:, :4] * np.tile(scale, 2))
+        keypoints[..., :2] /= scale
+        return FrameEntities(persons, objects, persons[:, :4].copy(), keypoints)
 
 
 def _load_detector(settings: PerceptionSettings, files: ModelFiles, device: str) -> Detector:

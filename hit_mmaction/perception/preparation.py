@@ -4,7 +4,7 @@ Each finished video is kept in ``.prepare/`` under a digest of its name, its fil
 That is all the state there is, so a run can be killed at any moment.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,20 +14,28 @@ import numpy as np
 from tqdm import tqdm
 
 from hit_mmaction.errors import InputError
-from hit_mmaction.files import atomic_path, digest, exclusive, fingerprint
-from hit_mmaction.perception.coco_writer import OBJECT, PERSON, file_start, starts_with, write_coco
+from hit_mmaction.files import atomic_path, digest, exclusive, fingerprint, is_whole_archive
+from hit_mmaction.perception.coco import detection_rows
+from hit_mmaction.perception.coco_writer import (
+    OBJECT,
+    PERSON,
+    is_whole_gzip,
+    stored_info,
+    write_coco,
+)
 from hit_mmaction.perception.entity_files import FILE_NAMES
 from hit_mmaction.perception.finders import Perception
-from hit_mmaction.perception.following import perceive
+from hit_mmaction.perception.looking import perceive
 from hit_mmaction.perception.settings import ModelFiles, PerceptionSettings
 from hit_mmaction.structures.entities import FrameEntities
+from hit_mmaction.structures.gaps import Gap
 from hit_mmaction.structures.keypoints import NUM_JOINTS
 from hit_mmaction.video.frames import Frame
 from hit_mmaction.video.reader import VideoReader
 from hit_mmaction.video.sampling import Sampling
 
 WORK_FOLDER = ".prepare"
-_PART_VERSION = 1
+_PART_VERSION = 2
 
 
 @dataclass
@@ -49,7 +57,7 @@ def prepare(
     force: bool = False,
     device: str | None = None,
 ) -> Prepared:
-    """Write ``folder``'s entity files. Bad videos are left out; damaged ones end at the damage.
+    """Write ``folder``'s entity files. Bad videos are left out, and lost frames are marked.
 
     Args:
         videos: Each video's file or frame folder, by the name that labels give it.
@@ -62,8 +70,8 @@ def prepare(
     """
     files, work = files or ModelFiles(), folder / WORK_FOLDER
     for path in (folder / name for name in FILE_NAMES.values()):
-        if path.exists() and not force and not starts_with(path, file_start({}) + b","):
-            raise InputError(f"{path} was not made by this `hit prepare`. --force replaces it.")
+        if path.exists() and not force and stored_info(path) is None:
+            raise InputError(f"{path} was not made by `hit prepare`. --force replaces it.")
     work.mkdir(parents=True, exist_ok=True)
     with exclusive(work / "lock", f"Another `hit prepare` is at work on {folder}. Let it finish."):
         models = (*vars(files).values(), Path(settings.detector))
@@ -72,7 +80,9 @@ def prepare(
             name: work / f"{digest(name, fingerprint(path), recipe)}.npz"
             for name, path in videos.items()
         }
-        pending = [name for name in videos if not parts[name].exists()]
+        pending = [name for name in videos if not is_whole_archive(parts[name])]
+        for name in pending:
+            parts[name].unlink(missing_ok=True)
         outcome = Prepared(reused=len(videos) - len(pending))
         if pending:
             from hit_mmaction.perception.networks import NetworkPerception
@@ -122,8 +132,8 @@ def _run_videos(
                 with VideoReader(path) as reader:
                     frames = _counted(reader, progress)
                     frames = _each_second(frames) if keyframes_only else frames
-                    found = perceive(frames, perception)
-                    arrays = _tables((item.frame.index, item.entities) for item in found)
+                    found = perceive(frames, perception, reader.size)
+                    arrays = _tables(((at.frame, entities) for at, entities in found), reader.gaps)
             except (InputError, OSError) as error:
                 outcome.problems.append(f"{name} is left out: {error}")
             else:
@@ -150,15 +160,23 @@ def _each_second(frames: Iterable[Frame]) -> Iterator[Frame]:
             yield frame
 
 
-def _tables(found: Iterable[tuple[int, FrameEntities]]) -> dict[str, Any]:
-    """One video's arrays, as ``write_coco`` takes them."""
+def _tables(found: Iterable[tuple[int, FrameEntities]], gaps: Sequence[Gap] = ()) -> dict[str, Any]:
+    """One video's arrays, as ``write_coco`` takes them. ``gaps`` is read after ``found``."""
     frames, boxes, poses = [], [], []
     for place, (frame, entities) in enumerate(found):
         frames.append(frame)
-        boxes += [_rows(place, PERSON, entities.persons), _rows(place, OBJECT, entities.objects)]
+        objects = detection_rows(FrameEntities(entities.objects))
+        boxes += [_rows(place, PERSON, detection_rows(entities)), _rows(place, OBJECT, objects)]
         joints = entities.keypoints.reshape(-1, 3 * NUM_JOINTS)
-        poses.append(_rows(place, PERSON, np.hstack([entities.persons[: len(joints)], joints])))
-    return {"frames": frames, "detections": np.vstack(boxes), "keypoints": np.vstack(poses)}
+        scores = np.ones(len(joints), np.float32)
+        poses.append(_rows(place, PERSON, np.column_stack([entities.pose_boxes, scores, joints])))
+    lost = [gap.first_frame + count for gap in gaps for count in range(gap.num_frames)]
+    return dict(
+        frames=frames + lost,
+        lost=[False] * len(frames) + [True] * len(lost),
+        detections=np.vstack(boxes),
+        keypoints=np.vstack(poses),
+    )
 
 
 def _rows(place: int, category: int, values: np.ndarray) -> np.ndarray:
@@ -169,7 +187,10 @@ def _publish(folder: Path, parts: Mapping[str, Path], settings: PerceptionSettin
     made_from = digest(*(path.name for path in parts.values()))
     info = {"perception": settings.to_dict(), "made_from": made_from}
     # Files that are up to date keep their times, on which caches depend.
-    if all(starts_with(folder / name, file_start(info)) for name in FILE_NAMES.values()):
+    stored = (stored_info(folder / name) or {} for name in FILE_NAMES.values())
+    if all(theirs.get("made_from") == made_from for theirs in stored) and all(
+        is_whole_gzip(folder / name) for name in FILE_NAMES.values()
+    ):
         return
     for table, name in FILE_NAMES.items():
         write_coco(folder / WORK_FOLDER / name, info, parts, table)

@@ -1,16 +1,31 @@
 """Which models find people, objects and poses, and how often they run."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from hit_mmaction.errors import InputError
 
+if TYPE_CHECKING:
+    import numpy as np
+
 NO_POSE = "none"
 LOCAL_PREFIX = "local:"
 MAX_EVERY = 120
+# A score of RTMDet's kind, and the score of DETR's kind that is taken to mean as much.
+_LOW_SCORES, _COMMON_SCORES = (0, 0.25, 0.3, 0.4, 0.6, 1), (0, 0.45, 0.8, 0.9, 0.97, 1)
+
+
+def on_common_scale(scores: "np.ndarray") -> "np.ndarray":
+    """Raise the scores of a detector that has a sigmoid for each class, keeping their order.
+
+    MMPose takes RTMDet's persons from 0.3, where AVA's recipes take a softmax detector's from 0.8.
+    """
+    import numpy as np  # `hit --help` should not wait for it.
+
+    return np.interp(scores, _LOW_SCORES, _COMMON_SCORES)
 
 
 @dataclass(frozen=True)
@@ -20,7 +35,7 @@ class PerceptionSettings:
     Attributes:
         detector: An MMDetection model's name, ``"paper"``, or a Hugging Face name or folder.
         pose: An MMPose model's name, or ``"none"``.
-        every: Frames from one detection to the next. None gives about six a second.
+        every: Frames from one detection to the next. None gives about five a second.
         min_score: Detections below it are left out.
         short_side: Pixels, for those Hugging Face detectors that take frames of any size.
     """
@@ -69,3 +84,23 @@ class ModelFiles:
         for name, path in vars(self).items():
             if path is not None and not Path(path).is_file():
                 raise InputError(f"{path} is not a file. Check --{name.replace('_', '-')}.")
+
+
+def choose_perception(
+    defaults: PerceptionSettings,
+    *,
+    detector: str | None = None,
+    pose: str | None = None,
+    every: int | None = None,
+    min_box_score: float | None = None,
+    short_side: int | None = None,
+    **model_files: str | Path | None,
+) -> tuple[PerceptionSettings, ModelFiles]:
+    """What the commands' options choose, with ``defaults`` for those that are None."""
+    files = ModelFiles(**{name: Path(file) for name, file in model_files.items() if file})
+    given: dict[str, Any] = dict(every=every, min_score=min_box_score, short_side=short_side)
+    for role, name in dict(detector=detector, pose=pose).items():
+        config = getattr(files, f"{role}_config")
+        given[role] = LOCAL_PREFIX + config.name if config else name
+    changes = {name: value for name, value in given.items() if value is not None}
+    return replace(defaults, **changes), files

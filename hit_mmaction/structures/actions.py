@@ -1,10 +1,12 @@
 """Who does what in which frame: the one table that holds labels and results alike."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 NO_TRACK = -1
+ASSUMED_FPS = 30.0  # for rows that have frames and no times
 MIN_SCORE = 0.001  # Results leave out rows below it, which are most of them.
 
 
@@ -12,8 +14,8 @@ MIN_SCORE = 0.001  # Results leave out rows below it, which are most of them.
 class ActionBoxes:
     """``N`` rows, each one action of one person in one frame.
 
-    A person who does several things has a row for each, with the same box. Rows with the same
-    video, track and action are one tube.
+    A person who does several things has a row for each, with the same box. In labels and in
+    tubes, rows with the same video, track and action are one tube.
 
     Attributes:
         video_names: What ``video`` indexes.
@@ -24,6 +26,8 @@ class ActionBoxes:
         xyxy: ``[N, 4]`` in pixels, or on AVA in fractions of the frame.
         action: ``[N]`` integers.
         score: ``[N]``; 1 for labels.
+        time: ``[N]`` seconds. Results that have them are a model's own, whose tracks are people
+            and are yet to be cut into tubes.
     """
 
     video_names: tuple[str, ...]
@@ -34,14 +38,31 @@ class ActionBoxes:
     xyxy: np.ndarray
     action: np.ndarray
     score: np.ndarray
+    time: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.frame)
 
     def take(self, rows: np.ndarray | slice) -> "ActionBoxes":
         """The rows that a mask, indices or a slice choose."""
-        columns = ("video", "frame", "track", "xyxy", "action", "score")
-        return replace(self, **{name: getattr(self, name)[rows] for name in columns})
+        return replace(self, **{name: getattr(self, name)[rows] for name in self._columns()})
+
+    def seconds(self) -> np.ndarray:
+        """``[N]`` times, which are taken from the frames where there are none."""
+        return self.frame / ASSUMED_FPS if self.time is None else self.time
+
+    @staticmethod
+    def join(parts: Sequence["ActionBoxes"]) -> "ActionBoxes":
+        """The rows of one or more tables that have the same names."""
+        columns: dict = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in parts[0]._columns()
+        }
+        return replace(parts[0], **columns)
+
+    def _columns(self) -> tuple[str, ...]:
+        timed = () if self.time is None else ("time",)
+        return ("video", "frame", "track", "xyxy", "action", "score", *timed)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 
+_TINY = np.finfo(np.float32).tiny
+
 
 def box_iou(first: np.ndarray, second: np.ndarray, *, extra_pixel: float = 0.0) -> np.ndarray:
     """IoU of two arrays of boxes that broadcast against each other; 0 where neither has area.
@@ -13,11 +15,20 @@ def box_iou(first: np.ndarray, second: np.ndarray, *, extra_pixel: float = 0.0) 
         second: ``[..., 4]`` boxes.
         extra_pixel: Added to every width and height, as protocols with inclusive corners do.
     """
+    shared = _shared_area(first, second, extra_pixel)
+    areas = [(box[..., 2:] - box[..., :2] + extra_pixel).prod(-1) for box in (first, second)]
+    return shared / np.maximum(areas[0] + areas[1] - shared, _TINY)
+
+
+def share_inside(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """How much of each first box's area lies in the second. They broadcast as for ``box_iou``."""
+    return _shared_area(first, second) / (first[..., 2:] - first[..., :2]).prod(-1).clip(_TINY)
+
+
+def _shared_area(first: np.ndarray, second: np.ndarray, extra_pixel: float = 0.0) -> np.ndarray:
     low = np.maximum(first[..., :2], second[..., :2])
     high = np.minimum(first[..., 2:], second[..., 2:])
-    shared = np.maximum(high - low + extra_pixel, 0).prod(-1)
-    areas = [(box[..., 2:] - box[..., :2] + extra_pixel).prod(-1) for box in (first, second)]
-    return shared / np.maximum(areas[0] + areas[1] - shared, np.finfo(np.float32).tiny)
+    return np.maximum(high - low + extra_pixel, 0).prod(-1)
 
 
 def pairwise_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:

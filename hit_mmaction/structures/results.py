@@ -16,6 +16,7 @@ class PersonResult:
         actions: The score of each action, best first.
         keypoints: ``[17, 3]`` COCO joints as x, y and score, where a pose was found.
         hand_xyxy: ``[4]`` box around the hands, where a wrist was found.
+        carried: Whether the detector missed them here, and the box is kept from their track.
     """
 
     track: int
@@ -24,6 +25,7 @@ class PersonResult:
     actions: dict[str, float]
     keypoints: np.ndarray | None = None
     hand_xyxy: np.ndarray | None = None
+    carried: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,19 +37,22 @@ class FrameResult:
         time: Seconds from the first frame.
         persons: Who is there.
         objects: ``[O, 4]`` xyxy of everything that is not a person.
+        after_gap: Whether time that was not recorded comes just before it.
     """
 
     frame: int
     time: float
     persons: tuple[PersonResult, ...] = ()
     objects: np.ndarray = field(default_factory=lambda: np.zeros((0, 4), np.float32))
+    after_gap: bool = False
 
 
 @dataclass(frozen=True)
 class Event:
     """One person doing one thing from ``start`` to ``end``, in seconds from the first frame.
 
-    ``first_frame`` and ``last_frame`` count from 0, and both belong to the event.
+    ``first_frame`` and ``last_frame`` count from 0, and both belong to the event. ``score`` is
+    the highest that the action's score, averaged over 0.4 s, gets in it.
     """
 
     track: int

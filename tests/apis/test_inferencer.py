@@ -7,7 +7,7 @@ import pytest
 from mmengine.dataset import pseudo_collate
 
 from hit_mmaction import HITInferencer
-from hit_mmaction.datasets.imported_dataset import ImportedDataset
+from hit_mmaction.datasets.frame_datasets import ImportedDataset
 from hit_mmaction.datasets.transforms import PackStretch
 from hit_mmaction.demo.generator import CLASSES
 from hit_mmaction.engine.data import WholeVideos
@@ -18,8 +18,7 @@ from hit_mmaction.inference.frame_results import frame_results
 from hit_mmaction.inference.loading import load_model
 from hit_mmaction.inference.stretches import Seen, StretchCutter
 from hit_mmaction.perception.entity_files import EntityFiles
-from hit_mmaction.perception.finders import StoredPerception
-from hit_mmaction.perception.following import perceive
+from hit_mmaction.perception.following import Moment, follow
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.video.reader import VideoReader
 
@@ -73,13 +72,17 @@ def test_scores_are_those_of_the_test_loop(data, make_checkpoint, sampling):
 def run(model, data, change, *, live=False):
     """Results for the video with changed entities, and with no clock to drop frames by."""
     files = EntityFiles(data / "detections.json.gz", data / "keypoints.json.gz")
-    stored = StoredPerception(files, "test_000")
-    perception = SimpleNamespace(every=1, batch_size=1)
-    perception.find = lambda frames, size: [change(frames[0].index, *stored.find(frames, size))]
     with VideoReader(data / VIDEO) as reader:
-        cutter = StretchCutter(model.sampling, reader.size, live=live)
-        seen = perceive((cutter.keep(frame) or frame for frame in reader), perception, live=live)
-        return list(frame_results(cutter.cut(seen), model, cutter.view, live=live))
+        view = model.sampling.view(reader.size)
+        cutter = StretchCutter(model.sampling, view, live=live)
+        seen = (
+            (
+                cutter.keep(frame) or Moment.of(frame),
+                change(frame.index, files.frame("test_000", frame.index)),
+            )
+            for frame in reader
+        )
+        return list(frame_results(cutter.cut(seen), model, view, live=live))
 
 
 @pytest.mark.parametrize("live", [False, True])
@@ -104,26 +107,27 @@ def test_stretches_with_nobody_skip_the_backbone(data, checkpoint, monkeypatch):
 def test_fifty_people_keep_fifty_tracks(data, checkpoint):
     x, y = np.mgrid[:10, :5].reshape(2, -1) * 28
     crowd = FrameEntities(np.column_stack([x, y, x + 20, y + 26, [0.9] * 50]).astype(np.float32))
-    frames = run(load_model(checkpoint, device="cpu"), data, lambda *_: crowd)
+    looks = list(follow((Moment(at, at / 15), crowd, {}) for at in range(32)))
+    frames = run(load_model(checkpoint, device="cpu"), data, lambda at, _: looks[at][1])
     assert table(frames).shape == (32 * 50, 10)
     assert {person.track for frame in frames for person in frame.persons} == set(range(50))
 
 
 def test_what_is_held_does_not_grow_with_length(checkpoint):
     model = load_model(checkpoint, device="cpu")
-    cutter = StretchCutter(model.sampling, (64, 64))
-    found = FrameEntities(np.float32([[5, 5, 30, 60, 1]]))
+    cutter = StretchCutter(model.sampling, view := model.sampling.view((64, 64)), 5)
+    found = FrameEntities(np.float32([[5, 5, 30, 60, 1]]), tracks=np.array([0]))
 
     def frames():
         for at in range(400):
             image = np.zeros((64, 64, 3), np.uint8)
             frame = SimpleNamespace(index=at, time=at / 15, rgb=lambda _, image=image: image)
             cutter.keep(frame)
-            yield frame, found, np.array([0])
+            yield Moment(at, at / 15), found
 
     held = [
         (len(cutter._images), sum(type(item) is Seen for item in gc.get_objects()))
-        for result in frame_results(cutter.cut(frames()), model, cutter.view)
+        for result in frame_results(cutter.cut(frames()), model, view)
         if result.frame in (32, 320)
     ]
     assert held[0] == held[1]

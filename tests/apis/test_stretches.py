@@ -4,7 +4,10 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hit_mmaction.datasets.scenes import steps_around
 from hit_mmaction.inference.stretches import StretchCutter
+from hit_mmaction.perception.following import Moment
+from hit_mmaction.structures.view import View
 from hit_mmaction.video.sampling import Sampling
 
 SAMPLINGS = st.builds(
@@ -23,7 +26,7 @@ def kept_frames(cutter, times):
     for index, time in enumerate(times):
         frame = SimpleNamespace(index=index, time=time, rgb=lambda _, index=index: index)
         cutter.keep(frame)
-        yield frame, None, None
+        yield Moment(index, time), None
 
 
 @settings(max_examples=150)
@@ -33,7 +36,7 @@ def test_a_stream_gets_the_passes_of_the_whole_video(sampling, gaps):
     ticks = sampling.ticks(times)
     keyframes = np.flatnonzero(sampling.keyframes(ticks))
     numbers = ticks[keyframes] // sampling.stretch_ticks
-    cutter = StretchCutter(sampling, (64, 48))
+    cutter = StretchCutter(sampling, View((64, 48)), 4)
     stretches = list(cutter.cut(kept_frames(cutter, times)))
     assert [seen.frame for part in stretches for seen in part.frames] == list(range(len(times)))
     for number, stretch in zip(np.unique(numbers), stretches, strict=True):
@@ -42,12 +45,17 @@ def test_a_stream_gets_the_passes_of_the_whole_video(sampling, gaps):
         assert [seen.frame for seen in stretch.frames if seen.is_keyframe] == own.tolist()
         assert stretch.images == sampling.frames_at(pass_ticks, times).tolist()
         assert np.array_equal(stretch.windows, windows)
+        _, first, stop = steps_around(ticks[own], pass_ticks, sampling, 4)
+        steps = ticks[keyframes] // sampling.step
+        around = [seen.frame for seen in stretch.around]
+        assert around == keyframes[(steps >= first) & (steps < stop)].tolist()
+        assert around[stretch.own] == own.tolist()
 
 
 @given(SAMPLINGS)
 def test_live_stretches_come_within_the_stated_delay(sampling):
     times, read = np.arange(300) / sampling.fps, []
-    cutter = StretchCutter(sampling, (64, 48), live=True)
+    cutter = StretchCutter(sampling, View((64, 48)), 4, live=True)
     frames = (read.append(item[0].time) or item for item in kept_frames(cutter, times))
     for stretch in cutter.cut(frames):
         assert read[-1] - stretch.frames[0].time <= cutter.delay + 1e-9
@@ -58,9 +66,9 @@ def test_live_stretches_come_within_the_stated_delay(sampling):
 
 
 def test_a_fast_video_is_kept_at_the_models_rate_and_a_stalled_one_within_bounds():
-    cutter = StretchCutter(Sampling(), (64, 48))
+    cutter = StretchCutter(Sampling(), View((64, 48)))
     list(kept_frames(cutter, np.arange(480) / 240))
     assert len(cutter._images) <= 62
-    cutter = StretchCutter(Sampling(), (64, 48), live=True)
+    cutter = StretchCutter(Sampling(), View((64, 48)), live=True)
     list(kept_frames(cutter, np.arange(2000) / 30))
     assert len(cutter._images) < 300

@@ -10,9 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hit_mmaction.plugin  # noqa: F401
-from hit_mmaction.datasets.imported_dataset import ImportedDataset
+from hit_mmaction.datasets.frame_datasets import ImportedDataset, TubeDataset
 from hit_mmaction.datasets.stock_pipeline import WithEntities
-from hit_mmaction.datasets.tube_dataset import TubeDataset
 from hit_mmaction.structures.keypoints import WRISTS
 from hit_mmaction.video.random_access import read_frames
 

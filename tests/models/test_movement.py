@@ -6,9 +6,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hit_mmaction.datasets.scenes import EntityRules, steps_around
 from hit_mmaction.models.features.regions import Regions
-from hit_mmaction.models.movement import BOX_CHANNELS, CHANNELS, MovementTrail, describe_movement
+from hit_mmaction.models.movement import BOX_CHANNELS, CHANNELS, describe_movement
 from hit_mmaction.structures.entities import FrameEntities
+from hit_mmaction.video.sampling import Sampling
 
 
 def walk(count, *starts, speed=1.0, poses=True):
@@ -43,7 +45,9 @@ def test_place_scale_and_neighbours_of_one_size_change_nothing(make, count, reac
         xyxy=scene.persons.xyxy * scale + shift,
         keypoints=scene.persons.keypoints * [scale, scale, 1] + [shift, shift, 0],
     )
-    together = describe_movement(replace(scene, persons=persons), reach)
+    together = describe_movement(
+        replace(scene, around=scene.around._replace(persons=persons)), reach
+    )
     assert alone.shape == (count, CHANNELS)
     np.testing.assert_allclose(together, alone.repeat(2, 0), atol=1e-2)
 
@@ -67,13 +71,26 @@ def test_movement_is_what_stored_checkpoints_were_trained_on(make):
 
 
 @given(st.integers(1, 9), st.integers(3, 8))
-def test_a_trail_of_short_scenes_sees_what_the_video_so_far_shows(make, length, reach):
-    frames, trail = walk(20, (5, 5), (50, 30)), MovementTrail(reach)
-    frames[4:6] = [FrameEntities()] * 2
-    for start in range(0, 20, length):
-        found = trail.describe(make.scene(frames[start : start + length], first_step=start))
-        so_far = describe_movement(
-            make.scene(frames[max(start - reach, 0) : start + length]), reach
+def test_movement_does_not_depend_on_where_stretches_end(length, reach):
+    frames, steps = walk(20, (5, 5), (50, 30)), np.arange(20)
+    frames[:2] = [FrameEntities()] * 2
+
+    def movement(own):
+        _, first, stop = steps_around(steps[own], steps[own], Sampling(), reach)
+        near = slice(max(first, 0), stop)
+        scene = EntityRules().scene(
+            "video",
+            size=(96, 64),
+            frames=steps[near],
+            steps=steps[near],
+            windows=np.zeros((len(steps[own]), 2)),
+            entities=[
+                replace(found, tracks=np.arange(len(found.persons))) for found in frames[near]
+            ],
+            num_classes=1,
+            own=slice(own.start - near.start, own.stop - near.start),
         )
-        assert len(found) == sum(len(frame.persons) for frame in frames[start : start + length])
-        np.testing.assert_allclose(found, so_far[len(so_far) - len(found) :], atol=1e-4)
+        return describe_movement(scene, reach)
+
+    parts = [movement(slice(start, start + length)) for start in range(0, 20, length)]
+    np.testing.assert_allclose(np.concatenate(parts), movement(slice(0, 20)), atol=1e-3)

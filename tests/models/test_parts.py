@@ -20,6 +20,7 @@ from hit_mmaction.models.features.regions import Regions
 from hit_mmaction.models.features.roi_pooling import pool_rois
 from hit_mmaction.models.memory import Entry, MemoryBank, scene_entries
 from hit_mmaction.models.person_sampler import PersonSampler
+from hit_mmaction.structures.entities import FrameEntities
 
 
 @given(st.integers(0, 1000), st.integers(2, 24), st.integers(2, 24))
@@ -144,8 +145,17 @@ def test_each_person_gets_one_close_up_that_holds_their_path(make):
     assert (crops[:, :2] <= boxes[:, :2]).all()
     assert (crops[:, 2:] >= boxes[:, 2:]).all()
     assert crops[0, 2] < crops[1, 0]
-    # Past the limit, the smaller person is seen in the whole frame.
-    assert CloseUps(max_count=1).looks(scene)[0][:2].tolist() == [[0, 0, 96, 64], [*crops[1]]]
+    assert np.array_equal(CloseUps(max_count=1).looks(scene)[0], crops)
+
+
+def test_everyone_in_a_crowd_has_a_close_up_and_training_drops_only_bystanders(make):
+    x, y = np.mgrid[:6, :2].reshape(2, -1) * [[16], [32]]
+    crowd = FrameEntities(np.float32(np.column_stack([x, y, x + 8, y + 12, x * 0 + 1])))
+    scene, close_ups = make.scene([crowd]), CloseUps(max_count=2, least_side=0.1)
+    crops = close_ups.looks(scene)[0]
+    assert len(np.unique(crops, axis=0)) == 12 and (crops[:, 2:] - crops[:, :2]).max() == 15
+    scene.persons.targets[:9] = False
+    assert close_ups.for_training(scene).persons.index.tolist() == [0, 9, 10, 11]
 
 
 def test_a_full_bank_forgets_the_video_that_was_written_longest_ago():

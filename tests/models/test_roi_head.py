@@ -11,7 +11,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from hit_mmaction.files import shipped_configs
 from hit_mmaction.models.batching import Group
 from hit_mmaction.models.roi_head import HITRoIHead
-from hit_mmaction.models.video_classifier import VideoClassifier
+from hit_mmaction.models.scoring_loop import MemoryQueue
 
 # For each keyframe: persons, objects, and whether there are poses.
 LAYOUTS = st.lists(
@@ -59,10 +59,10 @@ def test_the_order_of_persons_and_objects_changes_nothing(make, head, layout):
 @given(st.integers(1, 25), st.booleans())
 def test_a_video_in_stretches_scores_as_it_does_whole(make, head, stretch, past_only):
     frames = frames_of(make, [(at % 9 * 4, at % 3, True) for at in range(40)])
-    classifier, scored = VideoClassifier(head, past_only=past_only), []
+    classifier, scored = MemoryQueue(head, past_only=past_only), []
     for start in range(0, 40, stretch):
         scored += classifier.add(make.pooled(frames[start : start + stretch], first_step=start))
-    in_parts = np.concatenate([rows for _, rows in scored + classifier.finish()])
+    in_parts = np.concatenate([part.scores for part in scored + classifier.finish()])
     (whole,) = scores(head, make.pooled(frames), past_only=past_only)
     np.testing.assert_allclose(in_parts, whole, atol=1e-5)
 

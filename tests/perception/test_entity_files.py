@@ -38,7 +38,7 @@ frames = st.tuples(st.sampled_from(["a", "b/ü 1"]), st.integers(0, 9))
 def test_lookups_equal_a_plain_search(tmp_path_factory, content):
     images = [image(n, f"{v}/img2_{f + 1:05d}.jpg") for n, (v, f) in enumerate(content)]
     boxes = [
-        box(image_id=n, category_id=kind, bbox=[n, place, 3, 4])
+        box(image_id=n, category_id=kind, bbox=[n, place, 3, 4], track_id=place)
         for n, kinds in enumerate(content.values())
         for place, kind in enumerate(kinds)
     ][::-1]
@@ -56,6 +56,30 @@ def test_lookups_equal_a_plain_search(tmp_path_factory, content):
         assert not len(files.frame(key[0], 10).persons)
 
 
+@pytest.mark.parametrize("track_id", [None, "a", 3])
+def test_boxes_without_tracks_of_their_own_are_followed(tmp_path, track_id):
+    images = [image(n, f"a/{n + 1}.jpg") for n in range(6)]
+    places = dict(left=[0, 0, 10, 40], torso=[0, 0, 10, 20], right=[40, 0, 10, 40])
+    boxes = [
+        box(image_id=n, bbox=bbox, score=0.9, track_id=track_id)
+        for n in range(6)
+        for name, bbox in places.items()
+        if (n, name) != (3, "right")
+    ]
+    files = EntityFiles(write(tmp_path / "d.json", images=images, annotations=boxes))
+    for n in range(6):
+        found = files.frame("a", n)
+        assert dict(zip(found.tracks, found.persons[:, 0], strict=True)) == {0: 0, 1: 40}
+        assert found.carried.tolist() == [False, n == 3]
+
+
+def test_version_2_still_opens():
+    files = EntityFiles(STORED / "entities_v2.json")
+    found = files.frame("yard", 0)
+    assert (found.tracks[0], found.carried[0], found.actorness[0]) == (4, True, 0.5)
+    assert files.lost("yard", np.arange(3)).tolist() == [False, True, False]
+
+
 def test_labelled_joints_become_scores(tmp_path):
     poses = write(tmp_path / "k.json", annotations=[box(keypoints=[5, 6, 2] * 16 + [0, 0, 0])])
     found = EntityFiles(write(tmp_path / "d.json"), poses).frame("a", 0)
@@ -70,7 +94,7 @@ def test_a_file_is_parsed_once_until_it_changes(tmp_path, monkeypatch):
         patch.delattr(entity_files, "read_coco")
         assert len(pickled := pickle.dumps(files)) < 500
         assert pickle.loads(pickled).frame("a", 0).persons.tolist() == [[1, 2, 4, 6, 0.5]]
-    write(tmp_path / "d.json", annotations=[box(), box()])
+    write(tmp_path / "d.json", annotations=[box(), box(bbox=[20, 2, 3, 4])])
     assert len(EntityFiles(tmp_path / "d.json").frame("a", 0).persons) == 2
 
 
@@ -95,7 +119,7 @@ def test_a_damaged_cache_heals(tmp_path, monkeypatch, share):
         (dict(annotations=[box(bbox=[1, 2, -3, 4])]), "negative"),
         (dict(annotations=[box(bbox=[1e300, 2, 3, 4])]), "out of range"),
         (dict(categories=[dict(id=7, name="dog")]), "person"),
-        (dict(info=dict(hit_mmaction=dict(version=2))), "Upgrade"),
+        (dict(info=dict(hit_mmaction=dict(version=3))), "Upgrade"),
         (dict(encoding="utf-16"), "UTF-8"),
     ],
 )
@@ -118,7 +142,8 @@ def test_a_cut_file_and_a_pair_that_disagrees_are_refused(tmp_path):
 def test_version_1_still_opens():
     files = EntityFiles(STORED / "entities_v1.json", STORED / "entities_v1.json")
     assert PerceptionSettings.from_dict(files.perception).detector == "rtmdet-s"
-    assert files.frame("yard", 0).persons.tolist() == [[8, 4, 24, 44, 0.75]]
+    # RTMDet's 0.75 is as sure as DETR's 0.98.
+    np.testing.assert_allclose(files.frame("yard", 0).persons, [[8, 4, 24, 44, 0.981]])
     assert files.frame("yard", 0).keypoints[0, 16].tolist() == [16, 20, 0.5]
 
 

@@ -12,7 +12,7 @@ from hit_mmaction.datasets.formats.dataset_file import write_dataset
 from hit_mmaction.datasets.formats.tube_pickle import read_tube_pickle
 from hit_mmaction.perception import networks, preparation
 from hit_mmaction.perception.entity_files import EntityFiles
-from hit_mmaction.perception.following import perceive
+from hit_mmaction.perception.looking import perceive
 from hit_mmaction.perception.settings import PerceptionSettings
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.video.reader import VideoReader
@@ -70,10 +70,12 @@ def test_the_files_hold_what_perception_gives(dataset, hit, monkeypatch):
     files = stored(dataset)
     assert files.videos == NAMES and files.size(NAMES[1]) == (64, 48)
     perception = networks.NetworkPerception(PerceptionSettings.from_dict(files.perception))
-    for frame, entities, _ in perceive(VideoReader(dataset / "Frames" / NAMES[1]), perception):
-        for name, values in vars(files.frame(NAMES[1], frame.index)).items():
+    for moment, entities in perceive(
+        VideoReader(dataset / "Frames" / NAMES[1]), perception, (64, 48)
+    ):
+        for name, values in vars(files.frame(NAMES[1], moment.frame)).items():
             assert len(values)
-            np.testing.assert_allclose(values, getattr(entities, name), atol=0.11)
+            np.testing.assert_allclose(values, getattr(entities, name), atol=1e-4)
 
 
 def test_only_what_is_unfinished_or_changed_is_done(dataset, hit, opened, make_video, monkeypatch):
@@ -103,7 +105,7 @@ def test_bad_videos_are_named_on_every_run(dataset, hit, capsys):
     for _ in range(2):
         assert hit(dataset) == 1
         errors = capsys.readouterr().err
-        assert "walk/a is left out" in errors and "00004.png" in errors
+        assert "walk/a" in errors and "00004.png" in errors
     assert stored(dataset).videos == NAMES[1:]
     assert stored(dataset).covered(NAMES[1], np.arange(7)).sum() == 3
 

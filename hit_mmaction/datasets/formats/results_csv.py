@@ -7,6 +7,7 @@ column that is not known here is refused.
 import csv
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -50,43 +51,38 @@ def read_results(path: str | Path) -> ActionBoxes:
         xyxy=table.boxes(),
         action=action,
         score=table.numbers("score"),
+        time=table.numbers(TIME) if TIME in table else None,
+    )
+
+
+def result_rows(boxes: ActionBoxes) -> Iterator[tuple]:
+    """Each row's cells: ``COLUMNS``, and then its time if it has one."""
+    return zip(
+        _escaped(boxes.video_names)[boxes.video],
+        boxes.frame.tolist(),
+        ["" if track == NO_TRACK else track for track in boxes.track.tolist()],
+        *boxes.xyxy.astype(float).round(4).T.tolist(),
+        _escaped(boxes.action_names)[boxes.action],
+        # Nine digits keep the order of any two float32 scores, and so keep AP.
+        [f"{score:.9g}" for score in boxes.score.tolist()],
+        *([] if boxes.time is None else [boxes.time.astype(float).round(3).tolist()]),
+        strict=True,
     )
 
 
 @contextmanager
 def results_writer(path: str | Path, *, timed: bool = False) -> Iterator[Callable[..., None]]:
-    """Give a function ``write(boxes, times=None)`` that adds rows. The file appears when whole.
-
-    Args:
-        path: The file, gzipped if its name ends in ``.gz``.
-        timed: Add a last column, from the ``[N]`` seconds that each call then gives.
-    """
+    """Give a function ``write(boxes, times=None)`` that adds rows. The file appears when whole."""
     with create_csv(path) as file:
         writer = csv.writer(file)
         writer.writerow((*COLUMNS, TIME) if timed else COLUMNS)
-
-        def write(boxes: ActionBoxes, times: np.ndarray | None = None) -> None:
-            if timed != (times is not None):
-                raise ValueError("Give times if, and only if, the file was opened as timed.")
-            columns = [
-                _escaped(boxes.video_names)[boxes.video],
-                boxes.frame.tolist(),
-                ["" if track == NO_TRACK else track for track in boxes.track.tolist()],
-                *boxes.xyxy.astype(float).round(4).T.tolist(),
-                _escaped(boxes.action_names)[boxes.action],
-                # Nine digits keep the order of any two float32 scores, and so keep AP.
-                [f"{score:.9g}" for score in boxes.score.tolist()],
-                *([] if times is None else [times.astype(float).round(3).tolist()]),
-            ]
-            writer.writerows(zip(*columns, strict=True))
-
-        yield write
+        yield lambda boxes, times=None: writer.writerows(result_rows(replace(boxes, time=times)))
 
 
 def write_results(path: str | Path, boxes: ActionBoxes) -> None:
     """Write all rows at once."""
-    with results_writer(path) as write:
-        write(boxes)
+    with results_writer(path, timed=boxes.time is not None) as write:
+        write(boxes, boxes.time)
 
 
 def _escaped(names: Sequence[str]) -> np.ndarray:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hit_mmaction.models.paths import number_paths
 from hit_mmaction.structures.boxes import box_iou, grow_boxes
-from hit_mmaction.structures.scene import Scene
+from hit_mmaction.structures.scene import Persons, Scene
 
 _SAME_CROP_IOU = 0.7
 _TIGHT_MARGIN = 0.1
@@ -15,11 +14,12 @@ _TIGHT_MARGIN = 0.1
 
 @dataclass(frozen=True, kw_only=True)
 class CloseUps:
-    """The backbone runs on a crop around each person's path through a stretch, not on the frame.
+    """The backbone runs on a crop around each person's path through a pass, not on the frame.
 
     Args:
         size: The side in pixels to which each crop is scaled.
-        max_count: Of a stretch. Further persons, the smallest and least sure, share the frame.
+        max_count: In training, a stretch keeps all who act and no more than so many people in all,
+            the largest and surest. Testing and detection give everyone a crop.
         context: A crop's side over the longer side of the path.
         least_side: As a fraction of the frame's shorter side.
         second_look: Also run the backbone on a mirrored crop that hugs the path, stretched to a
@@ -37,10 +37,18 @@ class CloseUps:
 
         A mirrored crop has its left and right swapped.
         """
-        looks = [_crops(scene, self._around, self.max_count)]
+        looks = [_crops(scene, self._around)]
         if self.second_look:
-            looks.append(_crops(scene, _hugging, self.max_count)[:, [2, 1, 0, 3]])
+            looks.append(_crops(scene, _hugging)[:, [2, 1, 0, 3]])
         return looks
+
+    def for_training(self, scene: Scene) -> Scene:
+        """The scene without the bystanders who are past ``max_count``."""
+        persons = scene.persons
+        actors, tracks = persons.track[persons.targets.any(1)], _by_prominence(persons)
+        others = tracks[~np.isin(tracks, actors)]
+        left_out = others[max(self.max_count - (len(tracks) - len(others)), 1) :]
+        return scene.keeping(~np.isin(persons.track, left_out))[0] if len(left_out) else scene
 
     def _around(self, boxes: np.ndarray, frame: tuple[int, int]) -> np.ndarray:
         low, high = boxes[:, :2].min(0), boxes[:, 2:].max(0)
@@ -57,18 +65,23 @@ def _hugging(boxes: np.ndarray, frame: tuple[int, int]) -> np.ndarray:
     return np.concatenate([np.floor(low), np.ceil(high)]).astype(int)
 
 
-def _crops(scene: Scene, crop_of: Callable[..., np.ndarray], max_count: int) -> np.ndarray:
-    persons = scene.persons
-    path = number_paths(persons)
+def _by_prominence(persons: Persons) -> np.ndarray:
+    """Track numbers, the largest and surest first."""
+    tracks, rows = np.unique(persons.track, return_inverse=True)
     heights = persons.xyxy[:, 3] - persons.xyxy[:, 1]
-    crops = np.tile([0, 0, *scene.size], (len(persons), 1))
-    chosen = np.zeros((0, 4), int)
-    for number in np.argsort(-np.bincount(path, persons.score * heights), kind="stable"):
-        crop = crop_of(persons.xyxy[path == number], scene.size)
+    return tracks[np.argsort(-np.bincount(rows, persons.score * heights), kind="stable")]
+
+
+def _crops(scene: Scene, crop_of: Callable[..., np.ndarray]) -> np.ndarray:
+    persons, (_, everyone, _, in_pass) = scene.persons, scene.around
+    everyone = everyone.take(in_pass[everyone.keyframe])
+    crops, chosen = np.zeros((len(persons), 4), int), np.zeros((0, 4), int)
+    for track in _by_prominence(persons):
+        crop = crop_of(everyone.xyxy[everyone.track == track], scene.size)
         overlap = box_iou(chosen, crop)
         if overlap.max(initial=0) >= _SAME_CROP_IOU:
-            crops[path == number] = chosen[overlap.argmax()]
-        elif len(chosen) < max_count:
+            crop = chosen[overlap.argmax()]
+        else:
             chosen = np.vstack([chosen, crop])
-            crops[path == number] = crop
+        crops[persons.track == track] = crop
     return crops

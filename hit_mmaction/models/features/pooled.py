@@ -37,14 +37,7 @@ class PooledScene:
 
     def keeping(self, persons: np.ndarray) -> "PooledScene":
         """Only these persons, by mask or index, and the objects of their keyframes."""
-        kept = self.scene.persons.take(persons)
-        objects = np.isin(self.scene.object_keyframe, kept.keyframe)
-        scene = replace(
-            self.scene,
-            persons=kept,
-            objects=self.scene.objects[objects],
-            object_keyframe=self.scene.object_keyframe[objects],
-        )
+        scene, objects = self.scene.keeping(persons)
         rows = self.person_rows[persons], self.hand_rows[persons], self.object_rows[objects]
         return PooledScene(scene, self.features, *rows, self.movement[persons])
 

@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from hit_mmaction.datasets.formats.results_csv import read_results, results_writer, write_results
+from hit_mmaction.datasets.formats.results_csv import read_results, write_results
 from hit_mmaction.errors import InputError
 from hit_mmaction.structures.actions import NO_TRACK, ActionBoxes
 
@@ -18,13 +20,11 @@ BOXES = ActionBoxes(
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.csv.gz"])
-def test_streamed_rows_come_back(tmp_path, name):
-    with results_writer(tmp_path / name, timed=True) as write:
-        for rows in (slice(1), slice(0), slice(1, 2)):
-            write(BOXES.take(rows), BOXES.frame[rows] / 25)
-        assert not (tmp_path / name).exists()
+def test_rows_come_back(tmp_path, name):
+    timed = replace(BOXES, time=BOXES.frame / 25)
+    write_results(tmp_path / name, timed)
     read = vars(read_results(tmp_path / name))
-    np.testing.assert_equal(read | {"score": read["score"].astype(np.float32)}, vars(BOXES))
+    np.testing.assert_equal(read | {"score": read["score"].astype(np.float32)}, vars(timed))
 
 
 def test_names_stay_text(tmp_path):
