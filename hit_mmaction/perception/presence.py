@@ -23,7 +23,7 @@ _LEAST_EXTENT = 0.15  # of the picture's height; smaller figures are missed for 
 _LEAST_STIRRING = 0.05  # of a box's pixels
 _LEAST_FOREGROUND = 0.15  # likewise
 _CARRIED_SCORE = 0.39  # to the tracker, so that it gives way to a fair detection of that person
-_DOWN = 0.7  # of someone's height
+_DOWN, _SLIVER = 0.7, 0.5  # of someone's height
 _HEIGHT_HALF_LIFE = 30.0  # seconds
 
 
@@ -82,16 +82,22 @@ class Presence:
         """Something doubtful that has never moved is more likely a coat or a curtain."""
         return self.earned / 2 if self.unstirred and self.best < _CLEAR else self.earned
 
+    def may_remain(self, scenery: Scenery) -> bool:
+        """Whether they were surely a person, and were not last seen as a sliver at the edge."""
+        small = self.row[2:4] - self.row[:2] < _SLIVER * self.height
+        beside, above_or_below = scenery.at_edges(self.row[BOX])
+        is_leaving = (beside and small[0]) or (above_or_below and small.all())
+        return self.best >= _BEYOND_DOUBT and not is_leaving
+
     def is_as_it_was(self, scenery: Scenery) -> bool:
-        sure = self.best >= _BEYOND_DOUBT
-        return sure and self.likeness is not None and scenery.still_shows(self.likeness)
+        return self.likeness is not None and scenery.still_shows(self.likeness)
 
     def lies_there(self, scenery: Scenery) -> bool:
         """Whether they went down, which detectors miss, and their place is not empty again.
 
         Someone upright is seldom missed, and may have left by a door that now looks different.
         """
-        is_down = self.best >= _BEYOND_DOUBT and self.row[3] - self.row[1] < _DOWN * self.height
+        is_down = self.row[3] - self.row[1] < _DOWN * self.height
         least = max(self.foreground / 2, _LEAST_FOREGROUND)
         return bool(is_down and scenery.foreground(self.row[BOX]) >= least)
 
@@ -141,10 +147,11 @@ class Follower:
         rows, shown = rows[whole_persons(rows)], set()
         num_detected = len(rows)
         if scenery:
-            present = self.present
+            present = {key: seen for key, seen in self.present.items() if seen.may_remain(scenery)}
             still = {track for track in present if present[track].is_as_it_was(scenery)}
             shown = still | {track for track in present if present[track].lies_there(scenery)}
-            if lost := self._worth_a_search(self._missed(time, rows) - still, rows, scenery):
+            missed = (self._missed(time, rows) & present.keys()) - still
+            if lost := self._worth_a_search(missed, rows, scenery):
                 rows = self._search(time, rows, lost, look_again())
             num_detected = len(rows)
             if held := sorted(shown & self._missed(time, rows)):
@@ -183,8 +190,8 @@ class Follower:
             track
             for track in missed
             if scenery.is_fixed
-            and (seen := self.present[track]).best >= _BEYOND_DOUBT
-            and (seen.misses + 1).bit_count() == 1  # ever more seldom: 1, 2, 4 and so on
+            and ((seen := self.present[track]).misses + 1).bit_count()
+            == 1  # ever more seldom: 1, 2, 4 and so on
             and scenery.extent(seen.row[BOX]) >= _LEAST_EXTENT
             and not _covered(seen.row, rows, 0.3)
         }

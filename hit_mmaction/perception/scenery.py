@@ -9,6 +9,7 @@ from hit_mmaction.structures.boxes import grow_boxes
 from hit_mmaction.video.frames import Frame, Size
 
 _HEIGHT = 120  # pixels
+_EDGE = 3  # pixels
 _CHANGED_GREY = 20  # of 255
 _MOST_CHANGED, _LEAST_ALIKE = 0.15, 0.8  # for a patch that is still as it was
 _MOST_CHANGED_IF_FIXED = 0.3  # of the picture away from people, from one look to the next
@@ -42,6 +43,9 @@ class Scenery:
         changed = _differs(grey, self._grey)[self._free]
         is_alike = changed.sum() <= _MOST_CHANGED_IF_FIXED * len(changed)
         self.is_fixed = bool(is_alike and not frame.after_gap)
+        if len(changed):  # A camera's exposure shifts what is hidden behind people too.
+            shift = (grey.astype(int) - self._background)[self._free].mean()
+            self._background = np.rint(self._background + shift).clip(0, 255).astype(np.uint8)
         self._grey, self._known = grey, self._known & self.is_fixed
 
     def learn(self, people: np.ndarray) -> None:
@@ -72,6 +76,11 @@ class Scenery:
         if known.mean() < _LEAST_KNOWN:
             return 0.0
         return float(_differs(self._grey[place], self._background[place])[known].mean())
+
+    def at_edges(self, box: np.ndarray) -> np.ndarray:
+        """Whether a box reaches the picture's left or right edge, and its top or bottom one."""
+        corners = box * self._scale
+        return (corners[:2] <= _EDGE) | (corners[2:] >= np.subtract(self._small, _EDGE))
 
     def extent(self, box: np.ndarray) -> float:
         """A box's longer side over the picture's height."""

@@ -177,6 +177,14 @@ def test_a_changed_place_keeps_only_someone_who_went_down(last_seen, stays):
     assert [tracks for tracks, *_ in found[30:]] == [[0] * stays] * 60
 
 
+def test_someone_who_walks_out_leaves_no_box_though_the_picture_stays():
+    """Their last box is mostly background, which goes on looking as it did."""
+    found = followed(
+        lambda at: persons([200 + 4 * at, 20 + 4 * at, 320, 220, 0.99]) if at < 30 else persons()
+    )
+    assert found[24][0] == [0] and found[28:] == [([], [], [])] * 62
+
+
 def test_someone_who_vanishes_is_sought_in_the_turned_picture():
     def turned(frame):
         """A detector that finds whatever is not the room, if it is taller than wide."""
