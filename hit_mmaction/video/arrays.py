@@ -6,6 +6,7 @@ import av
 import numpy as np
 
 from hit_mmaction.errors import InputError
+from hit_mmaction.video.clock import Moment
 from hit_mmaction.video.frames import Converter, check_size
 
 
@@ -20,8 +21,8 @@ class ArrayVideo:
             raise InputError("There are no frames. An iterator can be read only once.") from None
         self.converter = Converter(self._first)
 
-    def __iter__(self) -> Iterator[tuple[float, av.VideoFrame]]:
-        yield 0.0, self._first
+    def __iter__(self) -> Iterator[Moment]:
+        yield Moment(0.0, self._first)
         for index, array in enumerate(self._arrays, 1):
             picture = _picture(array, index)
             if (picture.width, picture.height) != self.converter.size:
@@ -29,7 +30,7 @@ class ArrayVideo:
                     f"Frame {index} is {picture.width}x{picture.height}, but the first is "
                     f"{self._first.width}x{self._first.height}. Scale them to one size."
                 )
-            yield index / self._fps, picture
+            yield Moment(index / self._fps, picture)
 
 
 def _picture(frame: object, index: int) -> av.VideoFrame:

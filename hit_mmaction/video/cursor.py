@@ -74,7 +74,7 @@ class FolderCursor(Cursor):
 
     def _picture(self, index: int) -> av.VideoFrame:
         self._check_near_end(index, len(self._folder), DEFAULT_FPS)
-        return self._folder.picture(min(index, len(self._folder) - 1))
+        return self._folder.nearest_picture(min(index, len(self._folder) - 1))
 
 
 class FileCursor(Cursor):
@@ -94,10 +94,10 @@ class FileCursor(Cursor):
         # Left to the garbage collector, hundreds of decoders would stay open.
         self._close = weakref.finalize(self, self._decoder.close)
         self.converter = self._decoder.converter
-        self._go_on_from(0, (picture for _, picture in self._decoder))
+        self._go_on_from(0, (moment.picture for moment in self._decoder))
 
-    def _go_on_from(self, index: int, pictures: Iterator[av.VideoFrame]) -> None:
-        self._upcoming = enumerate(pictures, index)
+    def _go_on_from(self, index: int, pictures: Iterator[av.VideoFrame | None]) -> None:
+        self._upcoming = enumerate(_filled(pictures), index)
         self._advance()
 
     def _forget_before(self, first: int) -> None:
@@ -110,7 +110,7 @@ class FileCursor(Cursor):
             return self._pictures[index]
         if not self._position <= index <= self._position + _SHORT_GAP:
             self._approach(index)
-        with suppress(StopIteration, InputError):  # A damaged video ends at the damage.
+        with suppress(StopIteration):
             while self._position < index:
                 self._advance()
         self._check_near_end(index, self._position + 1, self._decoder.fps)
@@ -139,7 +139,7 @@ class FileCursor(Cursor):
                 return
             numbers = dict(zip(video.key_stamps.tolist(), video.key_frames.tolist(), strict=True))
             # After a seek, DivX's packed B-frames decode wrongly until the next key frame.
-            run_up = int(self._decoder.stream.codec_context.name == "mpeg4")
+            run_up = int(self._decoder.demuxer.stream.codec_context.name == "mpeg4")
             # Some containers land after the place asked for, so earlier places are tried too.
             for stamp in video.key_stamps[:keys][::-1][run_up : run_up + _SEEK_TRIES].tolist():
                 if self._seek(stamp, run_up, numbers, index):
@@ -152,13 +152,23 @@ class FileCursor(Cursor):
 
         ``numbers`` gives each key frame's number by its timestamp.
         """
-        with suppress(av.FFmpegError, InputError):
+        with suppress(av.FFmpegError):
             self._decoder.seek(stamp)
-            pictures = self._decoder.pictures()
+            pictures = (moment.picture for moment in self._decoder)
             # Pictures shown before the key picture may lean on ones that were skipped.
-            keys = (picture for picture in pictures if picture.key_frame)
+            keys = (picture for picture in pictures if picture and picture.key_frame)
             key = next(islice(keys, run_up, None), None)
             if key is not None and key.pts in numbers and numbers[key.pts] <= index:
                 self._go_on_from(numbers[key.pts], chain([key], pictures))
                 return True
         return False
+
+
+def _filled(pictures: Iterator[av.VideoFrame | None]) -> Iterator[av.VideoFrame]:
+    """Each lost picture gives way to the last before it, or else to the first."""
+    last, waiting = None, 0
+    for picture in pictures:
+        last, waiting = picture or last, waiting + 1
+        if last:
+            yield from [last] * waiting
+            waiting = 0

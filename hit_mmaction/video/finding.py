@@ -1,18 +1,30 @@
 """Find video files and frame folders: by name, or all that a folder holds."""
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 
 from hit_mmaction.files import FileStamp, file_stamp
 from hit_mmaction.video.folder import is_frame_name
-from hit_mmaction.video.sources import is_camera, is_stream
+from hit_mmaction.video.sources import is_camera, is_url
 
 VIDEO_SUFFIXES = (
     *(".mp4", ".mkv", ".webm", ".avi", ".mov", ".m4v", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"),
     *(".wmv", ".asf", ".flv", ".ogv", ".3gp", ".mxf", ".vob", ".h264", ".h265", ".hevc", ".y4m"),
+    *(".264", ".265", ".h266", ".266", ".avc", ".dav", ".gif", ".mjpeg", ".mjpg", ".ivf", ".obu"),
+    *(".m1v", ".m2v", ".m2t", ".m2p", ".mpe", ".mpv", ".ps", ".mod", ".tod", ".dv", ".wtv", ".qt"),
+    *(".3g2", ".f4v", ".divx", ".ogm", ".rm", ".rmvb", ".nut", ".mj2"),
 )
+# What is usually kept beside videos. Passing over any other file deserves a word.
+_NO_VIDEO_SUFFIXES = (
+    *(".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".pgm", ".ppm", ".svg", ".thm"),
+    *(".txt", ".md", ".csv", ".tsv", ".json", ".json.gz", ".xml", ".yaml", ".yml", ".html", ".pdf"),
+    *(".xlsx", ".pkl", ".pbtxt", ".npy", ".npz", ".mat", ".pth", ".py", ".sh", ".log", ".ini"),
+    *(".db", ".lock", ".srt", ".vtt", ".wav", ".mp3", ".aac", ".m4a", "readme", "license"),
+)
+_FILES_TOLD = 3
 
 
 def find_video(folder: str | Path, name: str) -> Path | None:
@@ -35,15 +47,26 @@ def list_videos(paths: Iterable[str | Path]) -> list[str | Path]:
     """Expand folders, at any depth, into their videos and frame folders, and drop repeats.
 
     Cameras and URLs stay strings. Whatever else is named is passed on even if it is unusable, so
-    that it fails by itself when opened and does not stop a batch.
+    that it fails by itself when opened and does not stop a batch. Links in a folder count as
+    videos of their own, since labels may use either name. Files of an unknown kind get a warning.
     """
     inputs: dict[str, str | Path] = {}
     for given in paths:
-        if is_stream(given) or is_camera(given):
+        if is_url(given) or is_camera(given):
             inputs[str(given)] = str(given)
             continue
-        for path in list(_videos_under(Path(given), set())) or [Path(given)]:
-            inputs.setdefault(os.path.realpath(path), path)
+        root, unknown = Path(given), list[Path]()
+        for path in list(_videos_under(root, (), unknown)) or [root]:
+            place = os.path.realpath(root) / path.relative_to(root)
+            inputs.setdefault(str(place), path)
+        if unknown:
+            names = ", ".join(str(path.relative_to(root)) for path in unknown[:_FILES_TOLD])
+            more = f" and {len(unknown) - _FILES_TOLD} more" if unknown[_FILES_TOLD:] else ""
+            warnings.warn(
+                f"{root}: passed over {names}{more}, as the suffix is not that of a video. To "
+                "read such a file, name it by itself or give it a suffix such as .mp4.",
+                stacklevel=2,
+            )
     return list(inputs.values())
 
 
@@ -53,10 +76,10 @@ def name_inside(folder: str | Path, video: Path) -> str:
     return (inside if video.is_dir() else inside.with_suffix("")).as_posix()
 
 
-def _videos_under(folder: Path, visited: set[Path]) -> Iterator[Path]:
-    if not folder.is_dir() or folder.resolve() in visited:
+def _videos_under(folder: Path, above: tuple[Path, ...], unknown: list[Path]) -> Iterator[Path]:
+    """The videos at any depth. Files that may or may not be videos are added to ``unknown``."""
+    if not folder.is_dir() or any(path.is_relative_to(folder.resolve()) for path in above):
         return
-    visited.add(folder.resolve())
     entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
     videos = [entry for entry in entries if _is_video_name(entry.name) and not entry.is_dir()]
     # Beside videos, a few numbered images are their thumbnails.
@@ -64,7 +87,10 @@ def _videos_under(folder: Path, visited: set[Path]) -> Iterator[Path]:
         yield folder
     yield from videos
     for entry in entries:
-        yield from _videos_under(entry, visited)
+        if entry.is_dir():
+            yield from _videos_under(entry, (*above, folder.resolve()), unknown)
+        elif not entry.name.lower().endswith(VIDEO_SUFFIXES + _NO_VIDEO_SUFFIXES):
+            unknown.append(entry)
 
 
 def _is_video_name(name: str) -> bool:

@@ -18,6 +18,7 @@ Size = tuple[int, int]
 MAX_SIDE = 8192
 MAX_PIXELS = MAX_SIDE * 4320
 _MAX_SCALERS = 8
+_MAX_PIXEL_ASPECT = 8  # Beyond it, the header is wrong.
 # FFmpeg's numbers for colour tags. Its scaler fails on any other matrix than these.
 _UNSPECIFIED, _KNOWN_MATRICES = 2, (0, 1, 2, 4, 5, 6, 7, 9)
 
@@ -29,6 +30,13 @@ def check_size(size: Size, name: object) -> None:
             f"{name}: frames of {size[0]}x{size[1]} are above the limit of 8K "
             f"({MAX_SIDE}x{MAX_PIXELS // MAX_SIDE}). Scale the video down first."
         )
+
+
+def check_rate(fps: float, name: object) -> float:
+    """The frame rate, if it is one."""
+    if not 0 < fps < np.inf:
+        raise InputError(f"{name}: the frame rate must be a number above 0, not {fps}.")
+    return float(fps)
 
 
 def display_size(size: Size, pixel_aspect: float) -> Size:
@@ -55,6 +63,8 @@ class Converter:
         self._scalers: defaultdict[Size, VideoReformatter] = defaultdict(VideoReformatter)
         self._lock = threading.Lock()
         self.size = self._turned((first.width, first.height))
+        if not 1 / _MAX_PIXEL_ASPECT <= pixel_aspect <= _MAX_PIXEL_ASPECT:
+            pixel_aspect = 1.0
         self.pixel_aspect = 1 / pixel_aspect if self._transposed else pixel_aspect
 
     def _turned(self, size: Size) -> Size:

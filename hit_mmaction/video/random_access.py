@@ -14,7 +14,7 @@ from hit_mmaction.errors import InputError
 from hit_mmaction.files import FileStamp, file_stamp
 from hit_mmaction.video.cursor import Cursor, FileCursor, FolderCursor
 from hit_mmaction.video.folder import DEFAULT_FPS, FrameFolder
-from hit_mmaction.video.frames import Size
+from hit_mmaction.video.frames import Size, check_rate
 from hit_mmaction.video.index import VideoIndex, build_index
 
 
@@ -50,7 +50,7 @@ def read_frames(path: str | Path, indices: Sequence[int], size: Size | None = No
     Args:
         path: The video.
         indices: ``T`` frames from 0 that never decrease. Those up to about a second past the end
-            repeat the last frame.
+            repeat the last frame, and a lost frame repeats the one before it.
         size: Width and height to scale to; by default the video's.
 
     Returns:
@@ -69,13 +69,17 @@ def probe(
     path: str | Path, fps: float | None = None, *, default_fps: float = DEFAULT_FPS
 ) -> VideoInfo:
     """A video's shape and frame times, as a ``VideoReader`` with these rates gives them."""
+    rate = check_rate(default_fps if fps is None else fps, path)
     if Path(path).is_dir():
-        rate = default_fps if fps is None else fps
         folder = FrameFolder(Path(path), rate)
         times = np.arange(len(folder)) / rate
         return VideoInfo(folder.converter.size, times, 1.0, rate, fps is None, has_clock=False)
     index = _index(_stamp(path))
-    return VideoInfo(index.size, index.times.copy(), index.pixel_aspect, index.fps)
+    if index.has_clock:
+        return VideoInfo(index.size, index.times.copy(), index.pixel_aspect, index.fps or rate)
+    rate, is_assumed = fps or index.fps or rate, not (fps or index.fps)
+    times = np.arange(len(index.times)) / rate
+    return VideoInfo(index.size, times, index.pixel_aspect, rate, is_assumed, has_clock=False)
 
 
 def _stamp(path: str | Path) -> FileStamp:

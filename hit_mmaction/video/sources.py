@@ -11,8 +11,12 @@ from av.container import InputContainer
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.video.frames import MAX_PIXELS
+from hit_mmaction.video.urls import openable_url, public_url
 
 _STREAM_URL = re.compile(r"(https?|rtsps?|rtmps?|rtp|srt|tcp|udp)://", re.I)
+# Also with a mistyped scheme, or with the one slash that a Path leaves.
+_ANY_URL = re.compile(r"\s*[a-z][a-z\d+]+:/", re.I)
+_GENERIC_STEMS = {"", "index", "playlist", "master", "manifest", "chunklist"}
 _CAMERA = re.compile(r"[0-9]+|/dev/(video[0-9]+|v4l/.+)|video=.+")
 _CAMERA_FORMAT = {"darwin": "avfoundation", "win32": "dshow"}.get(sys.platform, "v4l2")
 _TIMEOUT = 15.0  # seconds of silence from a stream
@@ -28,6 +32,12 @@ def is_stream(source: Source) -> bool:
     return _STREAM_URL.match(str(source)) is not None
 
 
+def is_url(source: Source) -> bool:
+    """Whether this is written as a URL, even one that cannot be opened."""
+    looks_so = _ANY_URL.match(str(source)) is not None
+    return is_stream(source) or (looks_so and not os.path.exists(str(source)))
+
+
 def is_camera(source: Source) -> bool:
     """Whether this is a camera's number or device. A file or folder of that name comes first."""
     path = Path(str(source))
@@ -35,14 +45,19 @@ def is_camera(source: Source) -> bool:
 
 
 def source_name(source: Source) -> str:
-    """What to call a source in messages and outputs: a URL loses its password and query."""
-    if is_stream(source):
-        return re.sub(r"(?<=://)[^/]*@|\?.*", "", str(source))
+    """What to call a source in messages and outputs: a URL loses whatever may be secret."""
+    if is_url(source):
+        return public_url(str(source))
     return f"camera {source}" if is_camera(source) else str(source)
 
 
 def short_name(source: Source) -> str:
     """A name for a folder of results: the last part of ``source_name``, less a file's suffix."""
+    if is_url(source):
+        host, *parts = public_url(str(source)).partition("://")[2].split("/")
+        stem = Path(parts[-1]).stem.strip(". ") if parts else ""
+        name = host if stem.lower() in _GENERIC_STEMS else stem
+        return re.sub(r"[^\w. -]+", "_", name).strip("._") or "stream"
     path = Path(os.path.abspath(source_name(source)))
     return path.name if path.is_dir() else path.stem
 
@@ -51,7 +66,13 @@ def open_container(source: Source) -> InputContainer:
     """Open a file, a camera or a stream for reading."""
     address, demuxer, timeout = str(source), None, None
     if is_stream(source):
-        timeout, remedy = _TIMEOUT, "Check the address, and that the stream is running."
+        address, timeout = openable_url(address), _TIMEOUT
+        remedy = "Check the address, any password, and that the stream is running."
+    elif is_url(source):
+        raise InputError(
+            f"{source_name(source)} is no URL that can be read. It must start with rtsp://, "
+            "http://, https://, rtmp://, srt://, rtp://, tcp:// or udp://."
+        )
     elif is_camera(source):
         demuxer, remedy = _CAMERA_FORMAT, "Check that it is plugged in and not in use."
         if demuxer == "v4l2" and address.isdigit():
@@ -59,7 +80,7 @@ def open_container(source: Source) -> InputContainer:
     elif Path(address).exists():
         # FFmpeg would take the start of a relative name such as 12:30.mp4 for a protocol.
         address = str(Path(address).absolute())
-        remedy = "It is no video, or its recording or copying was never finished."
+        remedy = "It is no video, its start is damaged, or it was never finished."
     else:
         raise InputError(f"{source} does not exist. Give a video, a folder, a camera or a URL.")
     try:
@@ -73,5 +94,8 @@ def open_container(source: Source) -> InputContainer:
             **_ANY_METADATA,
         )
     except av.FFmpegError as error:
-        name = source_name(source)
-        raise InputError(f"{name} cannot be opened ({error.strerror}). {remedy}") from None
+        cause = "no answer" if isinstance(error, av.ExitError) else error.strerror
+        if isinstance(error, PermissionError) and not is_stream(source):
+            remedy = "Give this user the right to read it."
+    # Raised out here, because FFmpeg's error holds the whole URL and would stay as the context.
+    raise InputError(f"{source_name(source)} cannot be opened ({cause}). {remedy}")

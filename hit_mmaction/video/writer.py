@@ -11,10 +11,12 @@ import numpy as np
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
 
 from hit_mmaction.files import atomic_path
+from hit_mmaction.video.cores import usable_cores
 from hit_mmaction.video.frames import Size
 
 _TICK = Fraction(1, 90000)
 _KEY_INTERVAL = 2  # seconds, so that a player seeks quickly
+_LONGEST_FRAME = 1 << 30  # ticks, or 3.3 hours. MP4 cannot hold a frame for twice as long.
 
 
 class VideoWriter:
@@ -32,6 +34,7 @@ class VideoWriter:
         self._resources = ExitStack()
         self._pending: Future[None] | None = None
         self._last_stamp = -1
+        self._shown: av.VideoFrame | None = None
 
     def __enter__(self) -> "VideoWriter":
         return self
@@ -59,13 +62,13 @@ class VideoWriter:
         if time is None:
             time = 0 if self._pending is None else self._last_time + 1 / self._fps
         self._last_time: float = time
-        picture.pts = self._last_stamp = max(round(time / _TICK), self._last_stamp + 1)
-        picture.time_base = _TICK
+        stamp = max(round(time / _TICK), self._last_stamp + 1)
         if self._pending is None:
             self._open(picture)
         else:
             self._pending.result()
-        self._pending = self._worker.submit(self._encode, picture)
+        self._pending = self._worker.submit(self._add, picture, stamp)
+        self._last_stamp = stamp
 
     def close(self) -> None:
         """Finish the file."""
@@ -77,6 +80,7 @@ class VideoWriter:
 
     def _open(self, first: av.VideoFrame) -> None:
         with ExitStack() as resources:
+            resources.callback(self._release)
             partial = resources.enter_context(atomic_path(self._path.absolute()))
             self._container = resources.enter_context(
                 av.open(str(partial), "w", "mp4", container_options={"movflags": "+faststart"})
@@ -95,8 +99,22 @@ class VideoWriter:
             codec.sample_aspect_ratio = Fraction(self._pixel_aspect).limit_denominator(1000)
             codec.time_base = self._stream.time_base = _TICK
             codec.gop_size = max(round(_KEY_INTERVAL * self._fps), 1)
+            codec.thread_count = usable_cores()
             codec.max_b_frames = 0  # With them, MP4 misstates the length of variable-rate video.
             self._resources = resources.pop_all()
+
+    def _release(self) -> None:
+        """An encoder keeps its threads and pictures for as long as its stream exists."""
+        self._shown = None
+        vars(self).pop("_stream", None)
+
+    def _add(self, picture: av.VideoFrame, stamp: int) -> None:
+        """Encode a picture. Through a long gap, the one before it is repeated now and then."""
+        while (shown := self._shown) and stamp - (shown.pts or 0) > _LONGEST_FRAME:
+            shown.pts = (shown.pts or 0) + _LONGEST_FRAME
+            self._encode(shown)
+        picture.pts, picture.time_base, self._shown = stamp, _TICK, picture
+        self._encode(picture)
 
     def _encode(self, picture: av.VideoFrame | None) -> None:
         for packet in self._stream.encode(picture):

@@ -1,3 +1,5 @@
+import pytest
+
 from hit_mmaction.video.finding import find_video, list_videos, name_inside
 
 
@@ -14,3 +16,16 @@ def test_finding_and_listing(tmp_path):
     assert {find_video(tmp_path, name) for name in ("a", "n", "run/v", "no/where")} == {None}
     others = ["rtsp://camera.invalid/1", tmp_path / "missing.mp4"]
     assert list_videos([tmp_path, expected[0], *others]) == expected + others
+
+
+def test_recorders_files_and_links_are_found_and_others_are_named(tmp_path):
+    (tmp_path / "day").mkdir()
+    videos = ["a.264", "b.DAV", "c.gif", "d.mjpeg", "day/e.mp4"]
+    for name in [*videos, "labels.csv", "x.rec", "day/y"]:
+        (tmp_path / name).touch()
+    (tmp_path / "link.mp4").symlink_to("day/e.mp4")
+    (tmp_path / "today").symlink_to("day")
+    with pytest.warns(UserWarning, match=r"passed over day/y, today/y, x\.rec, as") as told:
+        found = list_videos([tmp_path])
+    assert {*found} == {tmp_path / name for name in [*videos, "link.mp4", "today/e.mp4"]}
+    assert len(told) == 1

@@ -88,7 +88,7 @@ def decoded(monkeypatch):
 
     def counting(self):
         for picture in decode(self):
-            stamps.append(picture.pts)
+            stamps.append(picture.serial)
             yield picture
 
     monkeypatch.setattr(Decoder, "pictures", counting)
@@ -166,15 +166,13 @@ def test_a_forked_process_leaves_its_parent_undisturbed(tmp_path, encode):
     assert np.array_equal(read_frames(path, range(60), SIZE), frames)
 
 
-def test_a_folder_reads_only_what_is_asked(tmp_path):
+def test_a_folders_frames_by_number(tmp_path):
     for number in (1, 3, 10):
         Image.new("L", (8, 6), number).save(tmp_path / f"{number}.png")
-    (tmp_path / "2.png").write_text("junk")
-    assert read_frames(tmp_path, [0, 0, 2, 3, 6])[:, 0, 0, 0].tolist() == [1, 1, 3, 10, 10]
-    assert probe(tmp_path, fps=2).times.tolist() == [0, 0.5, 1, 1.5]
-    for index, cause in ((1, r"2\.png"), (40, "past the end")):
-        with pytest.raises(InputError, match=cause):
-            read_frames(tmp_path, [index])
+    assert read_frames(tmp_path, [0, 0, 1, 2, 6])[:, 0, 0, 0].tolist() == [1, 1, 3, 10, 10]
+    assert probe(tmp_path, fps=2).times.tolist() == [0, 0.5, 1]
+    with pytest.raises(InputError, match="past the end"):
+        read_frames(tmp_path, [40])
 
 
 def test_real_videos(shared):

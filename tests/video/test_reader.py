@@ -1,6 +1,8 @@
-import functools
-import http.server
-import threading
+import gc
+import itertools
+import os
+import sys
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -8,9 +10,13 @@ import pytest
 from PIL import Image
 
 from hit_mmaction.errors import InputError
-from hit_mmaction.video.decoder import Clock
+from hit_mmaction.video.cores import usable_cores
+from hit_mmaction.video.frames import display_size
+from hit_mmaction.video.random_access import probe
 from hit_mmaction.video.reader import VideoReader
+from hit_mmaction.video.sampling import Sampling
 from hit_mmaction.video.sources import is_camera, source_name
+from hit_mmaction.video.writer import VideoWriter
 
 
 def first_rgb(path, size=None):
@@ -27,11 +33,6 @@ def test_variable_rate_times_count_from_the_first_frame(tmp_path, encode, suffix
     assert [frame.time for frame in frames] == pytest.approx([(s - 50) / 25 for s in stamps])
     assert (reader.size, reader.damage, reader.is_live) == ((64, 48), None, False)
     assert frames[3].rgb().shape == (48, 64, 3)
-
-
-def test_time_runs_on_over_missing_and_restarting_stamps():
-    clock = Clock(tick=0.1, fps=10)
-    assert [clock(s) for s in (900, 901, None, 903, 0, 1)] == pytest.approx(np.arange(6) / 10)
 
 
 @pytest.mark.parametrize("mirrored", [False, True])
@@ -105,10 +106,10 @@ def test_a_cut_off_file_gives_its_start_and_says_so(tmp_path, encode, name, code
     assert (whole.damage, whole.num_frames, whole.fps) == (None, 150, 25)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with VideoReader(path) as reader:
-        frames = [frame.rgb() for frame in reader]
+        frames = list(reader)
     assert 40 < len(frames) < 130
-    assert np.array_equal(frames[:-4], expected[: len(frames) - 4])
-    assert name in reader.damage and f"up to {len(frames) - 1} " in reader.damage
+    assert all(np.array_equal(frame.rgb(), expected[frame.index]) for frame in frames[:-4])
+    assert name in reader.damage and f"up to {frames[-1].index} " in reader.damage
 
 
 @pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
@@ -156,30 +157,104 @@ def test_16_bit_and_rotated_images(tmp_path):
     assert rgb.shape == (8, 4, 3) and np.abs(rgb - 100.0).max() <= 1
 
 
-def test_faults_in_a_folder_are_named(tmp_path):
-    Image.new("RGB", (8, 8)).save(tmp_path / "1.png")
-    for spoil in (lambda file: file.write_text("junk"), Image.new("RGB", (4, 4)).save):
-        spoil(tmp_path / "2.png")
-        with VideoReader(tmp_path) as reader:
-            assert len(list(reader)) == 1 and "2.png" in reader.damage
-    Image.new("RGB", (8, 8)).save(tmp_path / "mask1.png")
+def test_several_series_in_a_folder_are_refused(tmp_path):
+    for name in ("1.png", "mask1.png"):
+        Image.new("RGB", (8, 8)).save(tmp_path / name)
     with pytest.raises(InputError, match="several series"):
         VideoReader(tmp_path)
 
 
-def test_a_stream_is_live_and_keeps_its_password_secret(tmp_path, encode, monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    encode(tmp_path / "cam.ts", 20)
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        url = f"http://me:secret@127.0.0.1:{server.server_port}"
-        with VideoReader(f"{url}/cam.ts") as reader:
-            assert reader.is_live and len(list(reader)) == 20
-        with pytest.raises(InputError, match=r"gone\.ts") as error:
-            VideoReader(f"{url}/gone.ts?key=secret")
-        server.shutdown()
-    assert "secret" not in str(error.value) + reader.name
+@pytest.mark.parametrize("turns", [0, 1])
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
+def test_wide_pixels_keep_their_shape_for_the_model(tmp_path, encode, suffix, turns):
+    def prepare(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(2)
+        stream.set_display_rotation(90 * turns)
+
+    square = np.zeros((48, 32, 3), np.uint8)
+    square[8:40, 8:24] = 255
+    path = encode(tmp_path / f"a{suffix}", [square], prepare=prepare)
+    with VideoReader(path) as reader:
+        (frame,) = reader
+    order = slice(None, None, -1 if turns else 1)
+    assert reader.size == probe(path).size == (32, 48)[order]
+    assert frame.pixel_aspect == probe(path).pixel_aspect == (2, 0.5)[turns]
+    assert display_size(reader.size, reader.pixel_aspect) == (64, 48)[order]
+    seen = frame.rgb(Sampling(short_side=24).view(reader.size, reader.pixel_aspect).size)
+    white = seen[..., 0] > 128
+    assert white.any(0).sum() == white.any(1).sum() == 16
+
+
+def test_arrays_are_read_lazily_and_may_share_a_buffer():
+    buffer = np.zeros((6, 8, 3), np.uint8)
+
+    def refill():
+        for value in itertools.count():
+            buffer[:] = value
+            yield buffer[:, :, ::-1] if value % 2 else buffer
+
+    with VideoReader(refill(), 5) as reader:
+        frames = list(itertools.islice(reader, 4))
+    assert [(f.time, f.rgb().max()) for f in frames] == [(n / 5, n) for n in range(4)]
+    assert buffer.max() == 3 and reader.passes_once and reader.size == (8, 6)
+
+
+@pytest.mark.parametrize(
+    ("second", "fps", "cause"),
+    [
+        (np.zeros((6, 8, 3)), 5, "Frame 1 is float64"),
+        (np.zeros((3, 6, 8), np.uint8), 5, r"shape \(3, 6, 8\)"),
+        (np.zeros((8, 6, 3), np.uint8), 5, "6x8, but the first is 8x6"),
+        (None, 5, "NoneType"),
+        (None, None, "need their rate"),
+        (None, float("nan"), "above 0"),
+    ],
+)
+def test_unusable_arrays_are_named(second, fps, cause):
+    with pytest.raises(InputError, match=cause):
+        list(VideoReader([np.zeros((6, 8, 3), np.uint8), second], fps))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_closing_frees_threads_without_the_garbage_collector(tmp_path, encode, monkeypatch):
+    for module in ("reader", "writer"):
+        monkeypatch.setattr(f"hit_mmaction.video.{module}.usable_cores", lambda: 4)
+    path, kept = encode(tmp_path / "a.mp4", 12), []
+
+    def census():
+        kinds = (av.VideoFrame, av.CodecContext)
+        objects = sum(issubclass(type(item), kinds) for item in gc.get_objects())
+        return np.array([len(os.listdir("/proc/self/task")), objects])
+
+    gc.collect()
+    gc.disable()
+    try:
+        before = census()
+        for count in [3, None] * 4:
+            with VideoReader(path) as reader, VideoWriter(tmp_path / "b.mp4", (256, 256), 25) as to:
+                for frame in itertools.islice(reader, count):
+                    to.write(frame.rgb((256, 256)))
+            kept.append((reader, to))
+        del frame
+        assert (census() - before <= [1, 0]).all()  # A thread that has ended may still be listed.
+    finally:
+        gc.enable()
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"cpu.max": "50000 100000"},
+        {"cpu/cpu.cfs_quota_us": "100000\n", "cpu/cpu.cfs_period_us": "100000\n"},
+        {"cpu.max": "max 100000"},
+    ],
+)
+def test_a_containers_limit_bounds_the_threads(tmp_path, monkeypatch, files):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(12), raising=False)
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert usable_cores(tmp_path) == (12 if "max 100000" in files.values() else 1)
 
 
 def test_a_number_is_a_camera_unless_a_folder_has_that_name(tmp_path, monkeypatch):

@@ -46,3 +46,14 @@ def test_an_error_or_no_frames_leave_no_file(tmp_path):
         w.write(ORANGE)
         w.write(ORANGE[1:])
     assert not list(tmp_path.iterdir())
+
+
+def test_long_gaps_and_wide_pixels_survive(tmp_path):
+    times = [0, 0.04, 0.08, 3600, 3600.04, 90000, 90000.04]
+    with VideoWriter(tmp_path / "a.mp4", (63, 47), 25, pixel_aspect=64 / 45) as writer:
+        for time in times:
+            writer.write(ORANGE, time)
+    with VideoReader(tmp_path / "a.mp4") as reader:
+        read = [frame.time for frame in reader]
+    assert read[:5] + read[-2:] == pytest.approx(times, abs=1e-4) and len(read) < 20
+    assert (reader.pixel_aspect, reader.damage) == (64 / 45, None)
