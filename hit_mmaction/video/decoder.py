@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
+from fractions import Fraction
 from itertools import chain
 from typing import NamedTuple
 
@@ -72,7 +73,7 @@ class Decoder:
             self.own_fps = demuxer.usual_rate() if demuxer.has_clock else None
             self.fps = self.own_fps or fps or default_fps
             if not demuxer.has_clock:
-                codec.framerate = 0  # FFmpeg's 25 would pass for the header's.
+                codec.framerate = Fraction(0)  # FFmpeg's 25 would pass for the header's.
                 if demuxer.is_live and fps is None and self._codec_name == "mjpeg":
                     demuxer.stamp_on_arrival(self.fps)
             self._first = [self._first_picture()]

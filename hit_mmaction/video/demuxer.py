@@ -1,5 +1,6 @@
 """A source's video packets, and what its container tells about them."""
 
+import errno
 import time
 from bisect import bisect_left
 from collections import deque
@@ -49,7 +50,7 @@ class Demuxer:
     """
 
     def __init__(self, source: Source) -> None:
-        self.name = source_name(source)
+        self.name, self._is_remote = source_name(source), is_stream(source)
         self._container = container = open_container(source)
         self._unread: deque[Demuxed] = deque()
         self._packets = self._read()
@@ -64,7 +65,7 @@ class Demuxer:
         is_mpeg = self.format in ("mpegts", "mpeg", "hls") and round(1 / self.tick) == 90000
         self.wrap = 1 << 33 if is_mpeg else 1 << 32 if self.format == "flv" else None
         is_images = self.format in ("mpjpeg", "image2") or self.format.endswith("_pipe")
-        self.has_clock = not (is_images or container.format.flags & Flags.no_timestamps.value)
+        self.has_clock = not (is_images or Flags.no_timestamps in Flags(container.format.flags))
         self.duration = self._declared_duration()
         self.is_live = is_camera(source) or self._is_endless(source)
         self.is_pipe = not is_stream(source) and Path(str(source)).is_fifo()
@@ -191,6 +192,8 @@ class Demuxer:
                 errors += 1
                 if not isinstance(error, av.InvalidDataError) or errors > _MAX_ERRORS_IN_A_ROW:
                     cause = "it fell silent" if isinstance(error, av.ExitError) else error.strerror
+                    if self._is_remote and error.errno == errno.EIO:
+                        cause = "the connection was closed"
                     self.ending = f"{self.name} cannot be read further ({cause})."
                     return
 

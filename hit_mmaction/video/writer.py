@@ -16,6 +16,8 @@ from hit_mmaction.video.frames import Size
 
 _TICK = Fraction(1, 90000)
 _KEY_INTERVAL = 2  # seconds, so that a player seeks quickly
+# Half a second at a time, each part playable. Closing makes it an ordinary MP4.
+_GROWING = {"movflags": "+hybrid_fragmented", "frag_duration": "500000", "flush_packets": "1"}
 _LONGEST_FRAME = 1 << 30  # ticks, or 3.3 hours. MP4 cannot hold a frame for twice as long.
 
 
@@ -26,8 +28,20 @@ class VideoWriter:
     An odd width or height grows by a copy of the last column or row, as yuv420p needs even ones.
     """
 
-    def __init__(self, path: str | Path, size: Size, fps: float, pixel_aspect: float = 1.0) -> None:
-        """Players stretch the frames by ``pixel_aspect``, a pixel's width over its height."""
+    def __init__(
+        self,
+        path: str | Path,
+        size: Size,
+        fps: float,
+        pixel_aspect: float = 1.0,
+        *,
+        growing: bool = False,
+    ) -> None:
+        """Players stretch the frames by ``pixel_aspect``, a pixel's width over its height.
+
+        A ``growing`` file is at ``path`` from the start, and plays even after an error or a kill.
+        """
+        self._growing = growing
         self._path, self._fps, self._pixel_aspect = Path(path), fps, pixel_aspect
         self._shape = (size[1], size[0], 3)
         self._scaler = VideoReformatter()
@@ -40,7 +54,7 @@ class VideoWriter:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: Any, traceback: Any) -> None:
-        if isinstance(error, Exception):
+        if isinstance(error, Exception) and not self._growing:
             self._resources.__exit__(kind, error, traceback)
         else:
             self.close()
@@ -81,16 +95,19 @@ class VideoWriter:
     def _open(self, first: av.VideoFrame) -> None:
         with ExitStack() as resources:
             resources.callback(self._release)
-            partial = resources.enter_context(atomic_path(self._path.absolute()))
+            path = self._path.absolute()
+            file = path if self._growing else resources.enter_context(atomic_path(path))
+            layout = _GROWING if self._growing else {"movflags": "+faststart"}
             self._container = resources.enter_context(
-                av.open(str(partial), "w", "mp4", container_options={"movflags": "+faststart"})
+                av.open(str(file), "w", "mp4", container_options=layout)
             )
             # Ctrl-C cannot reach another thread, so it never loses a packet on its way to the file.
             self._worker = resources.enter_context(ThreadPoolExecutor(1))
             self._stream = self._container.add_stream(
                 "libx264",
                 rate=Fraction(self._fps).limit_denominator(1001),
-                options={"preset": "veryfast", "crf": "23"},
+                options={"preset": "veryfast", "crf": "23"}
+                | ({"tune": "zerolatency"} if self._growing else {}),
             )
             codec = self._stream.codec_context
             codec.width, codec.height, codec.pix_fmt = first.width, first.height, "yuv420p"

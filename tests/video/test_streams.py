@@ -79,7 +79,8 @@ def playlist(tmp_path, encode):
 def test_only_what_has_no_end_is_live(host, playlist, path, is_live):
     with VideoReader(f"http://{host}/{path}") as reader:
         assert [frame.time for frame in reader] == pytest.approx(np.arange(150) / 25)
-    assert (reader.is_live, reader.passes_once, reader.damage) == (is_live, is_live, None)
+    assert reader.is_live == reader.passes_once == is_live
+    assert "connection was closed" in reader.damage if is_live else reader.damage is None
 
 
 @pytest.mark.parametrize("segment", [1, 2])
