@@ -5,7 +5,7 @@ A frame is the keyframe's second, boxes are fractions, and label ``n`` is action
 
 import csv
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ MAX_LABEL = 10_000
 MAX_FRACTION = 2.0  # Boxes may overhang the frame a little; anything larger is in pixels.
 _KEYFRAME = ("video", "second")
 _BOX = ("x1", "y1", "x2", "y2")
-_TOKEN = re.compile(r"""#.*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[-\w]+|}""")
+_TOKEN = re.compile(r"""#.*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[-\w]+|[}\n]""")
 
 LabelMap = Mapping[int, str] | str | Path | None
 
@@ -39,35 +39,53 @@ class AVARows(NamedTuple):
 
 
 def read_label_map(path: str | Path) -> dict[int, str]:
-    """Read names by label from blocks such as ``item { name: "sit" id: 11 }``."""
+    """Read names by label, from ``item { name: "sit" id: 11 }`` or MMAction2's ``11: sit``."""
     try:
         text = Path(path).read_text("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     names: dict[int, str] = {}
-    fields: dict[str, str] = {}
-    previous = ""
-    for match in _TOKEN.finditer(text):
-        token = match[0]
-        if token == "}":
-            label, name = (
-                fields.get("id", ""),
-                re.sub(r"\\(.)", r"\1", fields.get("name", "")[1:-1]),
+    in_lines = re.match(r"\s*\d+\s*:", text)
+    first = 0 if in_lines else 1  # MMAction2 numbers MultiSports' classes from 0.
+    for line, label, name in _lines(text) if in_lines else _blocks(text):
+        valid = re.fullmatch("[0-9]{1,9}", label) and first <= int(label) <= MAX_LABEL and name
+        if not valid or int(label) in names or name in names.values():
+            raise InputError(
+                f"{path}, line {line}: each block or line needs a name and an id "
+                f"from {first} to {MAX_LABEL}, which no other has."
             )
-            valid = re.fullmatch("[0-9]{1,9}", label) and 1 <= int(label) <= MAX_LABEL and name
-            if not valid or int(label) in names or name in names.values():
-                line = text.count("\n", 0, match.start()) + 1
-                raise InputError(
-                    f"{path}, line {line}: each block needs a quoted name and an id "
-                    f"from 1 to {MAX_LABEL}, which no other block has."
-                )
-            names[int(label)], fields = name, {}
+        names[int(label)] = name
+    if not names:
+        raise InputError(
+            f'{path} must hold blocks such as item {{ name: "sit" id: 1 }}, or lines such as 1: sit'
+        )
+    return names
+
+
+def _lines(text: str) -> Iterator[tuple[int, str, str]]:
+    """The line, id and name of each entry."""
+    for line, entry in enumerate(text.splitlines(), 1):
+        if entry.strip():
+            label, _, name = entry.partition(":")
+            yield line, label.strip(), name.strip()
+
+
+def _blocks(text: str) -> Iterator[tuple[int, str, str]]:
+    """The last line, id and name of each block. One that never ends has neither."""
+    fields: dict[str, str] = {}
+    previous, line = "", 1
+    for token in _TOKEN.findall(text):
+        if token == "\n":
+            line += 1
+            continue
+        if token == "}":
+            yield line, fields.get("id", ""), re.sub(r"\\(.)", r"\1", fields.get("name", "")[1:-1])
+            fields = {}
         elif previous in ("id", "label_id") or (previous == "name" and token[0] in "\"'"):
             fields[previous.removeprefix("label_")] = token
         previous = token.lower()
-    if fields or not names:
-        raise InputError(f'{path} must hold whole blocks such as item {{ name: "sit" id: 1 }}.')
-    return names
+    if fields:
+        yield line, "", ""
 
 
 def read_ava_rows(path: str | Path, last: str = "person") -> AVARows:
@@ -82,7 +100,7 @@ def read_ava_rows(path: str | Path, last: str = "person") -> AVARows:
     )
     table.refuse(
         ~table.is_empty("label") & ((label < 1) | (label > MAX_LABEL)),
-        f"labels must run from 1 to {MAX_LABEL}, as in the label map.",
+        f"labels must run from 1 to {MAX_LABEL}. If they count from 0, add 1 here and in the map.",
     )
     return AVARows(table, xyxy, label)
 

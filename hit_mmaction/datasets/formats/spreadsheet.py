@@ -23,6 +23,9 @@ _SEPARATORS = ",;\t|"
 _FORMULA_START = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?")
 _MAYBE_THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
+_LINE_BREAK = r"\r\n|\r|\n"
+
+_Head = dict[str, list[tuple[int, list[str]]]]  # by separator: rows, with the line each ends on
 
 
 def escape_text(text: str) -> str:
@@ -42,12 +45,12 @@ class Table:
     Attributes:
         path: The file, for messages.
         cells: Columns by lower-case name, indexed by line number. An empty cell is NaN.
-        separator: What the file has between cells.
+        texts: The columns that hold names, whatever they look like.
     """
 
     path: Path
     cells: pd.DataFrame
-    separator: str
+    texts: Collection[str] = ()
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -57,7 +60,7 @@ class Table:
 
     def take(self, rows: np.ndarray) -> "Table":
         """The rows that a mask or indices choose."""
-        return Table(self.path, self.cells.iloc[rows], self.separator)
+        return Table(self.path, self.cells.iloc[rows], self.texts)
 
     def refuse(self, bad: np.ndarray, problem: str | Callable[[int], str]) -> None:
         """Raise ``InputError`` at the first row of an ``[N]`` mask, if there is one.
@@ -88,11 +91,11 @@ class Table:
 
     def numbers(self, column: str, *, empty: float | None = None) -> np.ndarray:
         """A column as ``[N]`` finite floats."""
-        return self._parse(column, empty, may_group_digits=self.separator == ",")
+        return self._parse(column, empty, whole=False)
 
     def integers(self, column: str, *, empty: int | None = None) -> np.ndarray:
         """A column as ``[N]`` integers; ``0902`` and ``902.0`` are both 902."""
-        values = self._parse(column, empty, may_group_digits=True)
+        values = self._parse(column, empty, whole=True)
         self._refuse_cells(column, values != values.round(), "it must be a whole number.")
         self._refuse_cells(column, abs(values) >= 2**31, "it must be below 2,147,483,648.")
         return values.astype(np.int64)
@@ -114,19 +117,30 @@ class Table:
         boxes[boxed] = self.take(boxed).boxes(columns)
         return boxes
 
-    def _parse(self, column: str, empty: float | None, *, may_group_digits: bool) -> np.ndarray:
+    def _parse(self, column: str, empty: float | None, *, whole: bool) -> np.ndarray:
         self._refuse_empty(column, empty)
         cells = self.cells[column]
         if cells.dtype.kind not in "iuf":
             cells = cells.astype(str).str.strip()
-            if may_group_digits:
-                unclear = cells.str.fullmatch(_MAYBE_THOUSANDS).to_numpy(bool)
-                self._refuse_cells(column, unclear, "write it with no comma, which is ambiguous.")
+            unclear = cells.str.fullmatch(_MAYBE_THOUSANDS).to_numpy(bool)
+            if unclear.any() and (whole or not self._has_decimal_commas()):
+                remedy = "its comma is ambiguous. Write it as 1280 or as 1.28 is written."
+                self._refuse_cells(column, unclear, remedy)
             cells = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
         values = cells.to_numpy(float)
         blank = self.is_empty(column)
         self._refuse_cells(column, ~(np.isfinite(values) | blank), "it must be a plain number.")
         return values if empty is None else np.where(blank, empty, values)
+
+    def _has_decimal_commas(self) -> bool:
+        """Whether a number in the table has a comma that cannot divide thousands, as in 0,5."""
+        for name, cells in self.cells.items():
+            if name not in self.texts and cells.dtype.kind not in "iuf":
+                values = cells.dropna().astype(str).str.strip()
+                values = values[values.str.fullmatch(r"[-+]?\d+,\d+")]
+                if not values.str.fullmatch(_MAYBE_THOUSANDS).all():
+                    return True
+        return False
 
     def _refuse_empty(self, column: str, empty: object) -> None:
         if empty is None:
@@ -159,28 +173,36 @@ def read_table(
             _check_header(path, skipped, names, columns)
         else:
             (separator, skipped), names = _find_numbers(path, head), list(columns)
-        width = max([len(names), *map(len, head[separator][skipped:])])
+        width = max([len(names), *(len(row) for line, row in head[separator] if line > skipped)])
         stream = io.BytesIO(content)
-        stream.seek(sum(map(len, content[:_HEAD_BYTES].splitlines(keepends=True)[:skipped])))
-        cells = pd.read_csv(
-            stream,
-            sep=separator,
-            names=range(width),
-            dtype={place: "category" for place, name in enumerate(names) if name in text},
-            keep_default_na=False,
-            na_values=[""],
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            low_memory=False,
-        )
+        start = stream.seek(sum(map(len, content[:_HEAD_BYTES].splitlines(True)[:skipped])))
+        try:
+            cells = pd.read_csv(
+                stream,
+                sep=separator,
+                names=range(width),
+                # As a category, pandas would make a number of 001.
+                dtype={place: object for place, name in enumerate(names) if name in text},
+                keep_default_na=False,
+                na_values=[""],
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                low_memory=False,
+            )
+        except pd.errors.ParserError as error:
+            line, fault = _first_broken_row(content[start:], separator, len(names))
+            raise InputError(f"{path}, line {skipped + line}: {fault}") from error
     cells.index += skipped + 1
+    if b'"' in content:
+        breaks = np.zeros(len(cells), int)
+        for _, column in cells.select_dtypes(exclude=["number", "bool"]).items():
+            codes, values = pd.factorize(column, use_na_sentinel=False)
+            breaks += np.array([len(re.findall(_LINE_BREAK, str(v))) for v in values], int)[codes]
+        cells.index += breaks.cumsum() - breaks
     filled = cells.notna().to_numpy(bool)
-    Table(path, cells, separator).refuse(
-        filled[:, len(names) :].any(1),
-        f"there are more than {len(names)} cells. Put quotes around any that holds {separator!r}.",
-    )
+    Table(path, cells).refuse(filled[:, len(names) :].any(1), _too_wide(len(names), separator))
     named = {name: cells[place] for place, name in enumerate(names) if name}
-    table = Table(path, pd.DataFrame(named, copy=False), separator)
+    table = Table(path, pd.DataFrame(named, copy=False), text)
     return table if filled.any(1).all() else table.take(filled.any(1))
 
 
@@ -207,11 +229,27 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from error
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"{path} is not a whole gzip file ({error}). Copy it again.") from error
-    except (csv.Error, pd.errors.ParserError) as error:
-        raise InputError(
-            f"{path} has a row with too many cells or an open quote. "
-            f"Counting from the first row of data: {str(error).split('C error: ')[-1].strip()}."
-        ) from error
+    except csv.Error as error:
+        raise InputError(f"{path} cannot be read as CSV ({error}). Check its quotes.") from error
+
+
+def _too_wide(width: int, separator: str) -> str:
+    return f"there are more than {width} cells. Put quotes around any that holds {separator!r}."
+
+
+def _first_broken_row(content: bytes, separator: str, width: int) -> tuple[int, str]:
+    """The line and the fault of the row that stopped pandas, which counts rows, not lines."""
+    text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", newline="")
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+    line = following = 1
+    try:
+        for row in reader:
+            line, following = following, reader.line_num + 1
+            if len(row) > width:
+                return line, _too_wide(width, separator)
+    except csv.Error:  # The cell is longer than any should be.
+        line = following
+    return line, "this row has an open quote. Close it, or remove it."
 
 
 def _read_bytes(path: Path, limit: int) -> bytes:
@@ -219,24 +257,23 @@ def _read_bytes(path: Path, limit: int) -> bytes:
         return file.read(limit)
 
 
-def _head_rows(content: bytes) -> dict[str, list[list[str]]]:
-    """The first lines as cells, for each separator that the file might use."""
-    lines = content[:_HEAD_BYTES].splitlines()[:_HEAD_LINES]
+def _head_rows(content: bytes) -> _Head:
+    """The first rows as cells, for each separator that the file might use."""
+    lines = content[:_HEAD_BYTES].splitlines(keepends=True)[:_HEAD_LINES]
     texts = [line.decode("utf-8-sig") for line in lines]
-    return {
-        mark: [next(csv.reader([text], delimiter=mark, skipinitialspace=True)) for text in texts]
-        for mark in _SEPARATORS
-    }
+    head = {}
+    for mark in _SEPARATORS:
+        reader = csv.reader(texts, delimiter=mark, skipinitialspace=True)
+        head[mark] = [(reader.line_num, row) for row in reader]
+    return head
 
 
-def _find_header(
-    head: dict[str, list[list[str]]], columns: Sequence[str]
-) -> tuple[str, int, list[str]]:
-    """The separator, line number and names of the row that has the most of ``columns``."""
+def _find_header(head: _Head, columns: Sequence[str]) -> tuple[str, int, list[str]]:
+    """The separator, last line and names of the row that has the most of ``columns``."""
     rows = [
-        (separator, line, [cell.strip().lower() for cell in row])
+        (separator, line, [" ".join(cell.lower().split()) for cell in row])
         for separator, split in head.items()
-        for line, row in enumerate(split, 1)
+        for line, row in split
     ]
     return max(rows, key=lambda row: len(set(row[2]) & set(columns)), default=(",", 1, []))
 
@@ -251,13 +288,14 @@ def _check_header(path: Path, line: int, names: list[str], columns: Sequence[str
         raise InputError(f"{path}, line {line}: two columns are named {repeated[0]}. Remove one.")
 
 
-def _find_numbers(path: Path, head: dict[str, list[list[str]]]) -> tuple[str, int]:
+def _find_numbers(path: Path, head: _Head) -> tuple[str, int]:
     """The separator that gives the most numbers, and how many lines come before the first."""
     counts = {
-        separator: [sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in row) for row in rows]
+        separator: [sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in row) for _, row in rows]
         for separator, rows in head.items()
     }
     separator = max(counts, key=lambda mark: sum(counts[mark]))
-    if not any(counts[separator]) and any(map(any, head[separator])):
+    if not any(counts[separator]) and any(any(row) for _, row in head[separator]):
         raise InputError(f"{path} has no row with numbers in it. Check that it is the right file.")
-    return separator, next((line for line, count in enumerate(counts[separator]) if count), 0)
+    first = next((row for row, count in enumerate(counts[separator]) if count), 0)
+    return separator, head[separator][first - 1][0] if first else 0

@@ -39,12 +39,32 @@ def test_ways_of_saving_agree(tmp_path, content):
         ('b,1,"1,234"', "line 6: .*ambiguous"),
         (",1,1", "line 6: name is empty"),
         ("b,1,0,5", "line 6: there are more than 3 cells"),
-        ('"b,1,1', "open quote"),
+        ('"b,1,1', "line 6: .*open quote"),
     ],
 )
 def test_errors_name_the_source_line(tmp_path, row, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path / "a.csv", f"Title\n\nname,count,size\na,1,1\n\n{row}\n")
+
+
+def test_names_that_are_all_numbers_stay_as_written(tmp_path):
+    assert read(tmp_path / "a.csv", "name,count,size\n001,1,1\n1.10,1,1")[0] == ("001", "1.10")
+
+
+@pytest.mark.parametrize("mark", "\t;|")
+def test_a_comma_before_three_digits_needs_another_decimal_comma(tmp_path, mark):
+    text = "name count size\na 1 1,280\nb 1 {}".replace(" ", mark)
+    assert read(tmp_path / "a.csv", text.format("0,5"))[2] == [1.28, 0.5]
+    with pytest.raises(InputError, match=r"line 2: .*ambiguous"):
+        read(tmp_path / "a.csv", text.format("640"))
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("row", ["b,x,1", "b,1,1,1,1,1,1", '"b,1,1'])
+def test_line_breaks_in_cells_are_counted(tmp_path, row, end):
+    text = 'name,count,size,"my\nnote"\n' + 'a,1,1,"one\ntwo\nthree"\n' * 30 + row
+    with pytest.raises(InputError, match=f"line {text.count(chr(10)) + 1}:"):
+        read(tmp_path / "a.csv", text.replace("\n", end))
 
 
 @pytest.mark.parametrize(
