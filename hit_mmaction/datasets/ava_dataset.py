@@ -1,17 +1,26 @@
 """AVA, from the very files that MMAction2's ``AVADataset`` reads."""
 
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from mmengine.registry import DATASETS
 
+from hit_mmaction.datasets.entity_mismatch import entity_mismatch
 from hit_mmaction.datasets.opening import open_labels
 from hit_mmaction.datasets.stretch_dataset import Footage, StretchDataset
 from hit_mmaction.errors import InputError
+from hit_mmaction.perception.entity_files import EntityFiles
 from hit_mmaction.safe_pickle import load_pickle
 from hit_mmaction.structures.actions import Labels
 from hit_mmaction.structures.entities import FrameEntities
+from hit_mmaction.video.folder import frame_names
 from hit_mmaction.video.random_access import probe
+
+_CUT_SECONDS = 901  # as MMAction2's script cuts each film
+_FILM_RATES = (30, 30 / 1.001, 25, 24, 24 / 1.001, 50, 60, 60 / 1.001)
+_END_SLACK = 5  # frames
 
 
 @DATASETS.register_module()
@@ -60,18 +69,67 @@ class AVAStretchDataset(StretchDataset):
         return labels
 
     def read_footage(self, video: str) -> Footage:
+        """The copy of a video that its entity files were made from.
+
+        MMAction2's scripts can leave a cut video at its own rate, and its frames at that or at 30
+        a second, so the two need not have the same frames.
+        """
         try:
-            path = self._opened.copies(video)[0]
+            paths = self._opened.copies(video)
         except InputError as error:
             raise self.absent(str(error)) from None
-        times = probe(path, self.sampling.fps).times
+        folder = next((path for path in paths if path.is_dir()), None)
+        file = next((path for path in paths if not path.is_dir()), None)
+        if folder is None:
+            return self._footage(video, paths[0], probe(paths[0]).times)
+        count = len(frame_names(folder))
+        # A whole cut tells its own rate, which spares reading the video's index.
+        rates = [rate for rate in _FILM_RATES if abs(count - rate * _CUT_SECONDS) <= _END_SLACK]
+        if rates:
+            frames = self._footage(video, folder, np.arange(count) / rates[0])
+            if file is None or self._has_entities(video, frames):
+                return frames
+        if file is None:
+            rate = (
+                count / _CUT_SECONDS if self._is_labelled_to_the_end(video) else self.sampling.fps
+            )
+            return self._footage(video, folder, np.arange(count) / rate)
+        info = probe(file)
+        times = info.times
+        if abs(count - len(times)) > _END_SLACK:
+            times = np.arange(count) * (times[-1] + 1 / info.fps) / count
+        elif count != len(times):
+            times = np.arange(count) / info.fps
+        copies = [self._footage(video, folder, times), self._footage(video, file, info.times)]
+        # Entities for each frame of the longer copy also cover the numbers of the shorter one's,
+        # but are then told by those that it lacks.
+        copies.sort(key=lambda copy: len(copy.times))
+        return next((copy for copy in copies if self._has_entities(video, copy)), copies[-1])
+
+    def _is_labelled_to_the_end(self, video: str) -> bool:
+        last = self.labels.videos[video].num_frames - self._first_second
+        return _CUT_SECONDS - 10 <= last <= _CUT_SECONDS
+
+    def _has_entities(self, video: str, footage: Footage) -> bool:
+        if (files := self._detections) is None or video not in files.videos:
+            return True
+        frames = footage.keyframes[self._is_labelled(video, footage.numbers)]
+        return entity_mismatch(files, video, (1, 1), frames, footage.times) is None
+
+    @cached_property
+    def _detections(self) -> EntityFiles | None:
+        path = self.root / self.entity_names[0]
+        return EntityFiles(path) if path.is_file() else None
+
+    def _footage(self, video: str, path: Path, times: np.ndarray) -> Footage:
         labelled = self.labels.videos[video].labelled_frames
         assert labelled is not None
         if labelled[0] < self._first_second or labelled[-1] > self._first_second + times[-1] + 0.5:
             raise InputError(
                 f"{self.ann_file} labels seconds {labelled[0]} to {labelled[-1]} of {video}, but "
                 f"{path} is {times[-1]:.0f} s long and taken to begin at second "
-                f"{self._first_second}. Set the data set's timestamp_start."
+                f"{self._first_second}. If it is cut short, cut it again. If it begins elsewhere, "
+                f"set the data set's timestamp_start."
             )
         seconds = np.arange(labelled[0], labelled[-1] + 1)
         ticks = self.sampling.ticks(seconds - self._first_second)
