@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from hit_mmaction.datasets.formats.dataset_file import count_bytes
 from hit_mmaction.datasets.video_groups import Shown, actions_by_video, groups_of
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import digest
 from hit_mmaction.structures.actions import Labels
+from hit_mmaction.video.folder import frame_names
 
 VAL_FRACTION = 0.15
 # Below these, training needs the videos more than the choice of thresholds does.
@@ -22,6 +22,7 @@ _LEAST_FOR_VAL = 20
 _LEAST_A_CLASS_FOR_VAL = 8
 _LEAST_LEFT_BY_VAL = 4
 _LEAST_IN_VAL = 3
+_SAMPLE_BYTES = 2**16
 
 
 def split_videos(
@@ -136,9 +137,21 @@ def seen_videos(labels: Labels, paths: Mapping[str, Path], digests: Collection[s
     return seen
 
 
+def _file_digest(path: Path) -> str:
+    """What a video keeps under any name: its size and the bytes at its middle."""
+    images = frame_names(path) if path.is_dir() else ("",)
+    file = path / images[len(images) // 2]
+    with file.open("rb") as stream:
+        size = file.stat().st_size
+        stream.seek(max(0, size - _SAMPLE_BYTES) // 2)
+        return digest(size, hashlib.sha256(stream.read(_SAMPLE_BYTES)).hexdigest())[:12]
+
+
 def _digests(labels: Labels, name: str, path: Path) -> list[str]:
     length = labels.videos[name].num_frames
-    keys = [video_digest(name, length), digest("file", count_bytes(path), length)[:12]]
+    keys = [video_digest(name, length)]
+    if path.exists():
+        keys.append(_file_digest(path))
     if (group := labels.groups.get(name, name)) != name:
         keys.append(digest("group", group)[:12])
     return keys

@@ -108,7 +108,7 @@ def _open(dataset: StretchDataset) -> LabelledData:
             data.footage[video] = dataset.read_footage(video)
             data.paths[video] = data.footage[video].path
         except (InputError, OSError) as error:
-            problems.append(Problem(None, str(error)))
+            problems.append(Problem(None, str(error), video=video))
     return data
 
 

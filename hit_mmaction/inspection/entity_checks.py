@@ -63,7 +63,7 @@ def check_entities(data: LabelledData) -> tuple[EntityFiles | None, list[Problem
         numbers = labelled.labelled_frames
         frames = data.frames(video, np.arange(labelled.num_frames) if numbers is None else numbers)
         if misfit := entity_mismatch(files, video, labelled.size, frames, data.times(video)):
-            problems.append(Problem(place, f"it {misfit}"))
+            problems.append(Problem(place, f"it {misfit}", video=video))
     newer = [video for video, path in data.paths.items() if path.stat().st_mtime > made]
     # Files from elsewhere were copied here, so their times say nothing.
     if newer and files.perception:

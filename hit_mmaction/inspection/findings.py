@@ -22,6 +22,7 @@ from hit_mmaction.structures.keypoints import hand_boxes
 from hit_mmaction.structures.problems import Problem
 from hit_mmaction.structures.results import FrameResult, PersonResult
 from hit_mmaction.structures.view import View
+from hit_mmaction.video.frames import display_size
 from hit_mmaction.video.random_access import probe, read_frames
 from hit_mmaction.visualization.sheet import Tile, tile_size
 
@@ -75,7 +76,8 @@ def _varied(samples: list[Sample], count: int) -> Iterator[Sample]:
 
 def _tile(data: LabelledData, sample: Sample) -> Tile:
     path, names = data.paths[sample.video], data.labels.boxes.action_names
-    size = tile_size(probe(path).size)
+    info = probe(path)
+    size = tile_size(display_size(info.size, info.pixel_aspect))
     frame = int(data.frames(sample.video, np.array(sample.number)))
     view = View.resizing(sample.size, size)
     scene = sample.scene.seen_through(view)

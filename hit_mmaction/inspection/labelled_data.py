@@ -61,10 +61,11 @@ def inspect_labels(opened: OpenedLabels) -> LabelledData:
     paths, problems = {}, []
     for name, video in labels.videos.items():
         try:
-            problems += _compare(path := opened.copies(name)[0], video)
+            path = opened.copies(name)[0]
+            problems += _compare(path, video)
             paths[name] = path
         except (InputError, OSError) as error:
-            problems.append(Problem(None, str(error)))
+            problems.append(Problem(None, str(error), video=name))
     found = check_labels(labels, stored.places if stored else None) + check_split(labels, paths)
     problems += found if stored else placed(found, opened.file)
     entity_files = opened.root / FILE_NAMES["detections"], opened.root / FILE_NAMES["keypoints"]
@@ -77,7 +78,8 @@ def placed(problems: list[Problem], file: str | Path) -> list[Problem]:
 
 
 def _compare(path: Path, labelled: LabelledVideo) -> list[Problem]:
-    size, times = probe(path)
+    info = probe(path)
+    size, times = info.size, info.times
     lacking = labelled.num_frames - len(times)
     lengths = f"has {len(times)} frames, and its labels {labelled.num_frames}."
     if lacking > _REPEATED_SECONDS * DEFAULT_FPS:

@@ -1,21 +1,24 @@
 """Find what would waste a training run. ``hit import`` and ``hit check`` show the same findings."""
 
-import filecmp
+import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from hit_mmaction.datasets.video_groups import actions_by_video
+from hit_mmaction.labels.copies import identical_files
 from hit_mmaction.labels.readers.label_rows import quoted
 from hit_mmaction.structures.actions import ActionBoxes, Labels
 from hit_mmaction.structures.entities import MAX_PERSONS
 from hit_mmaction.structures.grouping import frame_keys
-from hit_mmaction.structures.problems import Place, Problem, RowPlaces, Severity
+from hit_mmaction.structures.problems import Problem, RowPlaces, Severity
 
 _ROUNDING_PIXELS = 1.0
+_ERRORS_OF_A_KIND = 5
+_AND_MORE = re.compile(r" The same goes for [\d,]+ more of its rows\.")
 
 
 def check_labels(labels: Labels, places: RowPlaces | None = None) -> list[Problem]:
@@ -38,7 +41,7 @@ def check_classes(labels: Labels) -> list[Problem]:
         if absent and subset in labels.subsets:
             message = (
                 f"no {subset} video shows {quoted(absent, 20)}, which cannot be {purpose}. "
-                "Label each action in two videos at least, and put it on both sides."
+                "Each action needs a video on both sides, of different subjects or footage."
             )
             fatal = subset == "train" and not found
             problems.append(Problem(None, message, Severity.ERROR if fatal else Severity.WARNING))
@@ -46,16 +49,28 @@ def check_classes(labels: Labels) -> list[Problem]:
 
 
 def describe_problems(problems: Iterable[Problem]) -> str:
-    """One line each, errors last. A note that several files share is given once."""
-    problems = sorted(dict.fromkeys(problems), key=lambda problem: problem.severity)
-    notes = Counter(problem.message for problem in problems if problem.severity is Severity.NOTE)
-    lines = (
-        str(problem._replace(place=Place(f"{notes[problem.message]} files")))
-        if notes[problem.message] > 1
-        else str(problem)
-        for problem in problems
-    )
-    return "\n".join(dict.fromkeys(lines))
+    """One line each, errors last. What repeats is given once, or a few times, with a count."""
+    kinds = defaultdict(list)
+    for problem in sorted(dict.fromkeys(problems), key=lambda problem: problem.severity):
+        kinds[problem.severity, _wording(problem)].append(problem)
+    lines = []
+    for (severity, _), alike in kinds.items():
+        shown = _ERRORS_OF_A_KIND if severity is Severity.ERROR else 1
+        lines += map(str, alike[:shown])
+        if rest := alike[shown:]:
+            where = dict.fromkeys(p.video or (p.place.file if p.place else "") for p in rest)
+            lines[-1] += f" [{len(rest):,} more like this: {quoted([*filter(None, where)], 3)}]"
+    return "\n".join(lines)
+
+
+def _wording(problem: Problem) -> str:
+    """A message without what differs between two findings of one kind."""
+    text = _AND_MORE.sub("", problem.message)
+    if problem.video:
+        text = re.sub(rf"(?<!\w){re.escape(problem.video)}(?!\w)", "", text)
+    if problem.severity is Severity.NOTE or not (problem.video or problem.place):
+        return text
+    return re.sub(r"-?\d[\d.,e+-]*", "", text)
 
 
 def clip_boxes(labels: Labels) -> np.ndarray:
@@ -108,7 +123,8 @@ def _check_boxes(labels: Labels, places: RowPlaces | None) -> Iterator[Problem]:
             corners = ", ".join(f"{value:g}" for value in boxes.xyxy[row])
             what = text.format(length=video.num_frames, size="{}x{}".format(*video.size))
             message = f"the box ({corners}) in frame {boxes.frame[row]} of {name} {what}"
-            yield Problem(places[row] if places else None, message + and_more(count), severity)
+            place = places[row] if places else None
+            yield Problem(place, message + and_more(count), severity, name)
 
 
 def _in_crowd(boxes: ActionBoxes) -> np.ndarray:
@@ -138,19 +154,16 @@ def check_sides(
 ) -> Iterator[Problem]:
     """Videos, or copies of them, that are in two subsets."""
     sides: dict[str, str] = {}
-    by_size: dict[int, list[str]] = defaultdict(list)
     for subset, names in subsets.items():
         for name in names:
             if sides.setdefault(name, subset) != subset:
-                yield Problem(None, f"{name} is in both {sides[name]} and {subset}. Keep one.")
-            elif (path := video_paths.get(name)) and path.is_file():
-                alike = by_size[path.stat().st_size]
-                for other in alike:
-                    if sides[other] != subset and filecmp.cmp(path, video_paths[other], False):
-                        message = (
-                            f"{name} ({subset}) is a copy of {other} ({sides[other]}), so scores "
-                            "will be too high. Keep one, or use --test-videos."
-                        )
-                        yield Problem(None, message, Severity.WARNING)
-                        break
-                alike.append(name)
+                message = f"{name} is in both {sides[name]} and {subset}. Keep one."
+                yield Problem(None, message, video=name)
+    paths = {name: video_paths[name] for name in sides if name in video_paths}
+    if parted := [pair for pair in identical_files(paths) if sides[pair[0]] != sides[pair[1]]]:
+        name, other = parted[0]
+        message = (
+            f"{name} ({sides[name]}) is a copy of {other} ({sides[other]}), so scores will be too "
+            f"high. Keep each copy on its original's side ({len(parted)} are not)."
+        )
+        yield Problem(None, message, Severity.WARNING)

@@ -4,10 +4,16 @@ import hashlib
 import os
 import shutil
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from hit_mmaction.files import atomic_path, shipped_configs
-from hit_mmaction.labels.config_text import BASE_FILES, config_text, training_seconds
+from hit_mmaction.labels.config_text import (
+    BASE_FILES,
+    MODULES_FOLDER,
+    config_text,
+    training_seconds,
+)
 from hit_mmaction.labels.starting_model import Start, keep_start
 from hit_mmaction.structures.actions import Labels
 from hit_mmaction.structures.problems import Place, Problem, Severity
@@ -22,7 +28,11 @@ _SEAL = "\n# `hit import` replaces this file only while it is unedited, as this 
 
 
 def write_config(
-    folder: Path, labels: Labels, recipe: str | None = None, start: Start | None = None
+    folder: Path,
+    labels: Labels,
+    recipe: str | None = None,
+    start: Start | None = None,
+    imports: Sequence[str] = (),
 ) -> list[Problem]:
     """Write the config, and give notes on what was chosen or left alone.
 
@@ -31,6 +41,7 @@ def write_config(
         labels: Its labels, with the split.
         recipe: ``"quick"`` or ``"paper"``; by default the one that suits.
         start: A model to fine-tune, which decides the recipe.
+        imports: Modules or ``.py`` files that register the user's own classes.
     """
     path = folder / CONFIG_NAME
     place = Place(str(path))
@@ -58,11 +69,25 @@ def write_config(
         else:
             _write_sealed(copy, text)
     keep_start(folder, start)
-    _write_sealed(path, config_text(labels, recipe, start.card if start else None))
+    if start and (start.card.model.get("close_ups") or {}).get("second_look"):
+        message = "the model's second look is turned off: its mirrored crop blurs left and right."
+        notes.append(Problem(place, message, Severity.NOTE))
+    modules = [_keep_module(folder, name) for name in imports]
+    card = start.card if start else None
+    _write_sealed(path, config_text(labels, recipe, card, modules))
     if '"' in str(folder.absolute()):
         message = 'MMEngine cannot load a config whose path has a ". Rename the folder.'
         notes.append(Problem(place, message, Severity.WARNING))
     return notes
+
+
+def _keep_module(folder: Path, name: str) -> str:
+    """The name to import. A file is copied into the data set, which may move."""
+    if not name.endswith(".py"):
+        return name
+    with atomic_path(folder / MODULES_FOLDER / Path(name).name) as partial:
+        shutil.copyfile(name, partial)
+    return Path(name).stem
 
 
 def _has_gpu() -> bool:

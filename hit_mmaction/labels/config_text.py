@@ -2,6 +2,7 @@
 
 import math
 import pprint
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ BASE_FILES = {
     "quick": ("quick_recipe.py",),
     "paper": ("paper_recipe.py", "slowfast_r50.py"),
 }
+MODULES_FOLDER = "_base_/modules"
 _MAX_FPS = 31
 _QUICK_RECIPE_SECONDS = 600  # J-HMDB's training videos, for which that schedule was chosen
 
@@ -35,7 +37,7 @@ custom_hooks = [dict(type="HITMemoryHook"), dict(type="HITCheckpointHook", test_
 
 # For {seconds:,} s of labelled training video.
 {schedule}
-"""
+{more}"""
 _NEW_MODEL = """\
 sampling = dict(fps={fps:g})
 
@@ -59,6 +61,10 @@ model = {model}
 model["roi_head"]["num_classes"] = len(classes)
 model["roi_head"]["classifier"].update(softmax_classes={softmax_classes}, no_action=True)
 """
+_OWN_MODULES = """
+__import__("sys").path.append(data_root + "/{folder}")
+custom_imports = dict(imports={names})
+"""
 _PAPER_SCHEDULE = """\
 iterations = {iterations:_}
 optim_wrapper = dict(accumulative_counts=4)
@@ -69,8 +75,12 @@ param_scheduler = [
 ]"""
 
 
-def config_text(labels: Labels, recipe: str, card: ModelCard | None = None) -> str:
-    """A config for these labels. With a card, it fine-tunes that card's model."""
+def config_text(
+    labels: Labels, recipe: str, card: ModelCard | None = None, modules: Sequence[str] = ()
+) -> str:
+    """A config for these labels, which fine-tunes a card's model and imports the user's modules."""
+    names = _literal(["hit_mmaction.plugin", *modules])
+    more = _OWN_MODULES.format(folder=MODULES_FOLDER, names=names) if modules else ""
     seconds = training_seconds(labels)
     loss = dict(
         why='A person does one thing at a time: a softmax over the classes and "no action".',
@@ -89,6 +99,7 @@ def config_text(labels: Labels, recipe: str, card: ModelCard | None = None) -> s
         model=model,
         seconds=seconds,
         schedule=_schedule(recipe, seconds),
+        more=more,
     )
 
 
@@ -114,7 +125,12 @@ def _schedule(recipe: str, seconds: int) -> str:
 def _fps(labels: Labels) -> float:
     """The videos' usual rate. A high one is divided, so that a clip still spans an action."""
     clocks = [video.times for video in labels.videos.values() if video.times is not None]
-    rates = sorted((len(times) - 1) / times[-1] for times in clocks if times[-1] > 0)
+    rates = []
+    for steps in (np.diff(times) for times in clocks if times[-1] > 0):
+        # A gap in a recording is no part of its rate.
+        steps = steps[steps <= max(1, 4 * np.median(steps))]
+        rates += [1 / steps.mean()] if steps.any() else []
+    rates.sort()
     rate = rates[len(rates) // 2] if rates else 30.0
     return float(f"{rate / math.ceil(rate / _MAX_FPS):.4g}")
 
@@ -128,6 +144,10 @@ def _has_several_actions(boxes: ActionBoxes) -> bool:
 def _card_settings(card: ModelCard) -> dict[str, str]:
     head = {"classifier": {}, **card.model["roi_head"]}
     model = {"_delete_": True, **card.model, "roi_head": head}
+    if model.get("close_ups"):
+        # The mean of a crop and its mirror image cannot tell left from right. No weight has a
+        # shape that depends on it.
+        model["close_ups"] = {**model["close_ups"], "second_look": False}
     settings = dict(sampling=card.sampling, entities=card.entities, model=model)
     return {name: _literal(value) for name, value in settings.items()}
 

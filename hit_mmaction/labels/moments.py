@@ -1,15 +1,42 @@
 """Turn one file's moments in one video into frame numbers, and tell which frames it covers."""
 
+import math
+from pathlib import Path
+
 import numpy as np
 
+from hit_mmaction.errors import InputError
 from hit_mmaction.labels.checks import and_more
 from hit_mmaction.labels.options import ImportOptions
 from hit_mmaction.labels.readers.label_rows import AVA_START_SECOND, MomentUnit, VideoRows
+from hit_mmaction.structures.boxes import box_iou
 from hit_mmaction.structures.problems import Place, Problem, Severity
+from hit_mmaction.video.folder import frame_names
+from hit_mmaction.video.random_access import VideoInfo
 
+SAME_PERSON_IOU = 0.5
 NO_FRAME = -1
 _ROUNDING_SECONDS = 1e-3  # VIA writes milliseconds
 _DENSE_RUN = 10  # frames in a row, on average, from which every frame is taken to be labelled
+_END_SLACK = 2  # frames by which decoders differ on where a video ends
+_USUAL_RATES = (
+    1,
+    2,
+    5,
+    10,
+    12,
+    12.5,
+    15,
+    20,
+    24 / 1.001,
+    24,
+    25,
+    30 / 1.001,
+    30,
+    50,
+    60 / 1.001,
+    60,
+)
 _LONG_TAIL = 1000  # frames
 _DENSE_NOTE = (
     "where a video has boxes frame after frame, its other frames count as showing no action. "
@@ -21,40 +48,167 @@ _SPARSE_NOTE = (
 )
 
 
-def frames_of(
-    video: VideoRows, name: str, times: np.ndarray, options: ImportOptions, problems: list[Problem]
-) -> np.ndarray:
-    """``[rows]`` frames from 0. Rows outside the video get ``NO_FRAME``, and add an error."""
-    moments = np.array([row.moment for row in video.rows], float)
+def place_rows(
+    video: VideoRows,
+    name: str,
+    path: Path,
+    info: VideoInfo,
+    options: ImportOptions,
+    problems: list[Problem],
+) -> tuple[np.ndarray, np.ndarray]:
+    """``[rows]`` frames from 0, and the frames that somebody looked at.
+
+    A row that is not to be kept gets ``NO_FRAME``. One outside the video also adds an error.
+
+    Raises:
+        InputError: If nothing tells where the rows belong.
+    """
+    moments, times = np.array([row.moment for row in video.rows], float), info.times
+    if video.images and path.is_dir():
+        numbers = {image: number for number, image in enumerate(frame_names(path))}
+        if numbers.keys() >= set(video.images.values()):
+            frames = np.array([numbers[video.images[int(moment)]] for moment in moments], np.int64)
+            return frames, np.unique(frames)
+
     if video.clock is MomentUnit.FRAMES:
-        frames, early = moments.astype(np.int64), moments < 0
-        outside = early | (frames >= len(times))
-        unit, length = "frame", f"frames 0 to {len(times) - 1}"
+        rate = _rate_of_copy(video, name, info, options, problems)
+        # The video's frame for each frame of what was labelled
+        own = np.arange(len(times))
+        if rate:
+            own = _nearest(times, np.arange(math.ceil(_duration(info) * rate - 0.01) + 1) / rate)
+        outside = (moments < 0) | (moments >= len(own))
+        counted = np.where(outside, NO_FRAME, moments).astype(np.int64)
+        frames, seconds = np.where(outside, NO_FRAME, own[counted]), moments / (rate or info.fps)
+        covered = own[_covered(video, name, counted, len(own), options, problems)]
+        unit, length = "frame", f"frames 0 to {len(own) - 1}"
     else:
-        end = times[-1] + (times[-1] - times[-2] if len(times) > 1 else 0)
+        _require_rate(name, info)
+        end = _duration(info)
         seconds = moments - _start_second(video, name, moments, end, options, problems)
         if video.clock is MomentUnit.PLAYER_SECONDS:
             frames = np.searchsorted(times, seconds + _ROUNDING_SECONDS, "right") - 1
         else:
-            frames = np.searchsorted((times[1:] + times[:-1]) / 2, seconds)
-        early = seconds < 0
-        outside = early | ~(seconds <= end + _ROUNDING_SECONDS)
+            frames = _nearest(times, seconds)
+        outside = (seconds < 0) | ~(seconds <= end + _ROUNDING_SECONDS)
+        frames = np.where(outside, NO_FRAME, frames)
+        covered = _covered(video, name, frames, len(times), options, problems)
         unit, length = "second", f"{end:g} seconds"
-        if len(np.unique(frames[~outside])) < len(np.unique(moments[~outside])):
-            message = (
-                f"different times fall on one frame of {name}, so a person may be in it twice."
-            )
-            problems.append(Problem(video.place, message, Severity.WARNING))
     if outside.any():
         row = int(outside.argmax())
-        side = "before the start" if early[row] else "past the end"
+        side = "before the start" if seconds[row] < 0 else "past the end"
         message = f"{unit} {moments[row]:.10g} is {side} of {name} ({length})."
         message += f"{and_more(outside.sum())} {video.hint}"
         problems.append(Problem(Place(video.place.file, video.rows[row].spot), message.strip()))
-    return np.where(outside, NO_FRAME, frames)
+    if len(np.unique(frames[~outside])) < len(np.unique(moments[~outside])):
+        frames[_outdone(video, frames, abs(seconds - times[frames]))] = NO_FRAME
+        message = f"where two moments fall on one frame of {name}, a person keeps the nearer box."
+        problems.append(Problem(video.place, message, Severity.NOTE))
+    return frames, covered
 
 
-def covered_frames(
+def _duration(info: VideoInfo) -> float:
+    return float(info.times[-1] + 1 / info.fps)
+
+
+def _nearest(times: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    return np.searchsorted((times[1:] + times[:-1]) / 2, seconds)
+
+
+def _require_rate(name: str, info: VideoInfo) -> None:
+    if info.fps_is_assumed:
+        raise InputError(
+            f"{name} has no frame rate of its own, so these labels cannot be placed in it. "
+            "Give its rate with --fps."
+        )
+
+
+def _outdone(video: VideoRows, frames: np.ndarray, distance: np.ndarray) -> list[int]:
+    """The rows whose person is in the same frame from a nearer moment."""
+    kept: dict[int, list[int]] = {}
+    outdone = []
+    for index in np.argsort(distance, kind="stable").tolist():
+        row = video.rows[index]
+        if row.xyxy is None or frames[index] == NO_FRAME:
+            continue
+        there = kept.setdefault(int(frames[index]), [])
+        if any(
+            other.track == row.track
+            if row.track and other.track
+            else box_iou(np.array(other.xyxy), np.array(row.xyxy)) >= SAME_PERSON_IOU
+            for other in map(video.rows.__getitem__, there)
+            if other.moment != row.moment
+        ):
+            outdone.append(index)
+        else:
+            there.append(index)
+    return outdone
+
+
+def _rate_of_copy(
+    video: VideoRows, name: str, info: VideoInfo, options: ImportOptions, problems: list[Problem]
+) -> float | None:
+    """The rate of the copy whose frames the labels count, or None if they count the video's."""
+    count, given = len(info.times), options.labels_fps
+    if given == "video" or abs((video.length or -math.inf) - count) <= _END_SLACK:
+        return None
+    rate = given or video.rate or _rate_by_length(video, name, info, problems)
+    # A file's rate is often rounded: 30 for 29.97.
+    if rate is None or (not info.fps_is_assumed and _is_own(rate, info, 2e-4 if given else 0.02)):
+        return None
+    _require_rate(name, info)
+    message = f"its frames count {rate:.4g} a second, and are moved to those of {name}."
+    problems.append(Problem(video.place, message, Severity.NOTE))
+    return rate
+
+
+def _is_own(rate: float, info: VideoInfo, tolerance: float) -> bool:
+    rates = (info.fps, len(info.times) / _duration(info))
+    return any(math.isclose(rate, own, rel_tol=tolerance) for own in rates)
+
+
+def _rate_by_length(
+    video: VideoRows, name: str, info: VideoInfo, problems: list[Problem]
+) -> float | None:
+    """The rate that the file's own length or numbers prove. Where they cast doubt, an error."""
+    count, duration = len(info.times), _duration(info)
+    remedy = "Give their rate with --labels-fps RATE, or --labels-fps video if it is the video's."
+    if video.on_stills:
+        numbers = np.array([*video.images], np.int64)
+        each_second = round(info.fps) in (np.gcd.reduce(numbers), np.gcd.reduce(numbers - 1))
+        each_frame = len(numbers) > count / 2 and abs(numbers.max() - count) <= _END_SLACK
+        if each_second or each_frame or [*video.images] == [0]:
+            message = f"its images are taken to be numbered as the frames of {name} are."
+            problems.append(Problem(video.place, message, Severity.NOTE))
+            return None
+        raise InputError(
+            f"its frames count stills, and it does not say at what rate they were cut from {name} "
+            f"({count} frames in {duration:.4g} s). {remedy}"
+        )
+    if video.length is None:
+        if video.frames and video.frames[-1] > count + info.fps:
+            raise InputError(
+                f"its job goes to frame {video.frames[-1]}, and {name} has {count}. "
+                f"Its frames are those of another copy. {remedy}"
+            )
+        return None
+    length = video.length
+    rate = min(_USUAL_RATES, key=lambda rate: abs(rate * duration - length))
+    fits = abs(rate * duration - length) <= 1 and not info.fps_is_assumed
+    lengths = f"its task has {length} frames, and {name} has {count}."
+    if fits and length > count:
+        return rate
+    if fits:
+        raise InputError(
+            f"{lengths} It stops early, or is of a copy at {rate:.4g} frames a second. {remedy}"
+        )
+    if length > count + info.fps:
+        raise InputError(f"{lengths} Its frames are those of another copy. {remedy}")
+    message = f"{lengths} They are taken to begin together, at one rate. If not, give --labels-fps."
+    problems.append(Problem(video.place, message, Severity.WARNING))
+    return None
+
+
+def _covered(
     video: VideoRows,
     name: str,
     frames: np.ndarray,
@@ -68,8 +222,8 @@ def covered_frames(
         return listed
     span = range(num_frames) if video.frames is None else video.frames
     covered = np.arange(span.start, min(span.stop, num_frames), span.step)
-    if len(covered) < len(span):
-        message = f"its task goes to frame {span[-1]}, but {name} ends at {num_frames - 1}."
+    if len(covered) < len(span) and video.length is None:
+        message = f"its job goes to frame {span[-1]}, but {name} ends at {num_frames - 1}."
         problems.append(Problem(video.place, f"{message} {video.hint}", Severity.WARNING))
     if options.labelled_frames or len(listed) == len(covered):
         return listed if options.labelled_frames == "listed" else covered

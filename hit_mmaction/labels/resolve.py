@@ -1,7 +1,11 @@
 """Resolve the rows of any label files against the real videos, into ``Labels``."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +13,14 @@ import pandas as pd
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.labels.checks import and_more
-from hit_mmaction.labels.moments import NO_FRAME, covered_frames, frames_of
+from hit_mmaction.labels.moments import NO_FRAME, SAME_PERSON_IOU, place_rows
 from hit_mmaction.labels.options import ImportOptions
 from hit_mmaction.labels.readers.label_rows import LabelFile, VideoRows, quoted
 from hit_mmaction.labels.video_folder import VideoFolder
 from hit_mmaction.structures.actions import NO_TRACK, ActionBoxes, LabelledVideo, Labels
+from hit_mmaction.structures.boxes import box_iou
 from hit_mmaction.structures.problems import Place, Problem, RowPlaces, Severity
+from hit_mmaction.video.frames import display_size
 from hit_mmaction.video.random_access import VideoInfo, probe
 
 NO_ACTION = -1
@@ -23,40 +29,40 @@ _PERSON = ["frame", *_XYXY]
 
 
 class Resolved(NamedTuple):
-    """Labels with no subsets yet, where each row came from, and the problems met."""
+    """Labels with no subsets yet, where each row came from, and the problems met.
+
+    ``columns`` holds, for each column that may name groups, pairs of a video and a value.
+    """
 
     labels: Labels
     places: RowPlaces
     problems: list[Problem]
+    columns: dict[str, list[tuple[str, str]]]
+
+
+@dataclass
+class _Part:
+    """What one file says of one video: the frames that it covers, and its boxes."""
+
+    source: VideoRows
+    covered: np.ndarray
+    rows: pd.DataFrame
 
 
 def resolve(files: Sequence[LabelFile], folder: VideoFolder, options: ImportOptions) -> Resolved:
     """Find each video, and turn times into its frames and fractions into its pixels."""
     problems = [problem for file in files for problem in file.problems]
-    action_names = _action_names(files, problems)
-    actions = {None: NO_ACTION} | {name: index for index, name in enumerate(action_names)}
+    action_names, actions = _actions(files, problems)
     videos: dict[str, LabelledVideo] = {}
-    tables = []
+    tables, values = [], defaultdict(list)
     for name, sources in sorted(_by_video(files, folder, problems).items()):
-        try:
-            info = probe(folder.paths[name])
-        except (InputError, OSError) as error:
-            problems.append(Problem(sources[0].place, str(error)))
-            continue
-        covered, parts = np.zeros(len(info.times), bool), []
-        tracks: set[int] = set()
-        for source in sources:
-            frames = frames_of(source, name, info.times, options, problems)
-            covered[covered_frames(source, name, frames, len(covered), options, problems)] = True
-            scale = _scale(source, name, info, problems)
-            parts.append(_table(source, frames, scale, actions, tracks))
-        if not covered.any():
-            message = f"no frame of {name} is labelled, so it is left out."
-            problems.append(Problem(sources[0].place, message, Severity.WARNING))
-            continue
-        labelled = None if covered.all() else np.flatnonzero(covered)
-        tables.append(_merge(pd.concat(parts), name, problems).assign(video=len(videos)))
-        videos[name] = LabelledVideo(len(covered), info.size, labelled, info.times)
+        found: list[Problem] = []
+        if resolved := _resolve_video(name, folder.paths[name], sources, actions, options, found):
+            tables.append(resolved[1].assign(video=len(videos)))
+            videos[name] = resolved[0]
+            for column, cells in (item for source in sources for item in source.columns.items()):
+                values[column] += [(name, cell) for cell in sorted(cells)]
+        problems += [problem._replace(video=name) for problem in found]
 
     columns = ["video", "frame", "track", "action", *_XYXY, "file", "spot"]
     rows = pd.concat(tables) if tables else pd.DataFrame(columns=columns)
@@ -64,18 +70,104 @@ def resolve(files: Sequence[LabelFile], folder: VideoFolder, options: ImportOpti
     xyxy, score = rows[_XYXY].to_numpy(np.float32).copy(), np.ones(len(rows), np.float32)
     boxes = ActionBoxes(tuple(videos), action_names, video, frame, track, xyxy, action, score)
     places = RowPlaces.of(zip(rows["file"].tolist(), rows["spot"].tolist(), strict=True))
-    return Resolved(Labels(boxes, videos), places, problems)
+    return Resolved(Labels(boxes, videos), places, problems, dict(values))
 
 
-def _action_names(files: Sequence[LabelFile], problems: list[Problem]) -> tuple[str, ...]:
-    """The actions in use: in the order in which files declare them, then alphabetically."""
+def _resolve_video(
+    name: str,
+    path: Path,
+    sources: list[VideoRows],
+    actions: dict[str | None, int],
+    options: ImportOptions,
+    problems: list[Problem],
+) -> tuple[LabelledVideo, pd.DataFrame] | None:
+    """A video and its rows, unless it has none that can be used."""
+    parts, source = [], sources[0]
+    tracks: set[int] = set()
+    try:
+        info = probe(path)
+        if not info.has_clock and options.fps:
+            info = probe(path, options.fps)
+        elif info.fps_is_assumed and (rates := [item.rate for item in sources if item.rate]):
+            info = probe(path, rates[0])
+        for source in sources:
+            frames, covered = place_rows(source, name, path, info, options, problems)
+            scale = _scale(source, name, info, problems)
+            parts.append(_Part(source, covered, _table(source, frames, scale, actions, tracks)))
+    except (InputError, OSError) as error:
+        problems.append(Problem(source.place, str(error).replace(str(path), name)))
+        return None
+    if info.fps_is_assumed:
+        message = (
+            f"{name} has no frame rate of its own, and is taken to have {info.fps:g} frames a "
+            "second. If it has not, give --fps, or the model will learn actions at a wrong speed."
+        )
+        problems.append(Problem(None, message, Severity.WARNING))
+    for first, second in combinations([] if options.merge else parts, 2):
+        _compare(first, second, name, problems)
+    covered = np.unique(np.concatenate([part.covered for part in parts]))
+    if not len(covered):
+        message = f"no frame of {name} is labelled, so it is left out."
+        problems.append(Problem(sources[0].place, message, Severity.WARNING))
+        return None
+    count = len(info.times)
+    video = LabelledVideo(count, info.size, None if len(covered) == count else covered, info.times)
+    return video, _merge(pd.concat(part.rows for part in parts), name, problems)
+
+
+def _compare(first: _Part, second: _Part, name: str, problems: list[Problem]) -> None:
+    """Refuse two versions of the same labels. Where jobs overlap, the second yields."""
+    spans = first.source.frames, second.source.frames
+    shared = np.intersect1d(first.covered, second.covered)
+    if not len(shared) or (first.source.place.file == second.source.place.file and not all(spans)):
+        return
+    ours, theirs = (part.rows[part.rows["frame"].isin(shared)] for part in (first, second))
+    if all(spans) and 2 * len(shared) < min(len(first.covered), len(second.covered)):
+        second.rows = second.rows.drop(theirs.index)
+        return
+    said = pd.concat(rows[[*_PERSON, "action"]].drop_duplicates() for rows in (ours, theirs))
+    differing = said["frame"][~said.duplicated(keep=False)]
+    if differing.empty:
+        return
+    pairs = ours[_PERSON].merge(theirs[_PERSON], on="frame").to_numpy(float)
+    identical = (pairs[:, 1:5] == pairs[:, 5:]).all(1)
+    moved = ~identical & (box_iou(pairs[:, 1:5], pairs[:, 5:]) >= SAME_PERSON_IOU)
+    # Rows that were dealt to two files at random share no row, and only a few of their boxes.
+    relabelled = 2 * identical.sum() > min(len(first.rows), len(second.rows))
+    both = f"it and {second.source.place.file} label the same frames of {name}"
+    if moved.any() or relabelled or len(differing) < len(said):
+        message = (
+            f"{both}, and disagree, first in frame {differing.min()}. Keep the right version. "
+            "If each holds other actions of the same boxes, give --merge."
+        )
+        problems.append(Problem(Place(first.source.place.file), message))
+    else:
+        message = f"{both}, with other boxes or actions. All are kept."
+        problems.append(Problem(Place(first.source.place.file), message, Severity.WARNING))
+
+
+def _actions(
+    files: Sequence[LabelFile], problems: list[Problem]
+) -> tuple[tuple[str, ...], dict[str | None, int]]:
+    """The actions in use, and the index of each spelling.
+
+    They come in the order in which files declare them, then alphabetically. Spellings that Unicode
+    holds to be the same text are one action.
+    """
     rows = (row for file in files for video in file.videos for row in video.rows)
-    used = {row.action for row in rows if row.action is not None}
-    declared = dict.fromkeys(name for file in files for name in file.actions)
-    if unused := [name for name in declared if name not in used]:
+    used = sorted({row.action for row in rows if row.action is not None})
+    declared = [name for file in files for name in file.actions]
+    keys = {name: unicodedata.normalize("NFKC", name) for name in (*declared, *used)}
+    in_use = {keys[name] for name in used}
+    if unused := [name for name in keys if keys[name] not in in_use]:
         message = f"no box has the actions {quoted(unused)}, so they are not classes."
         problems.append(Problem(None, message, Severity.NOTE))
-    return (*(name for name in declared if name in used), *sorted(used - set(declared)))
+    names: dict[str, str] = {}
+    for name in [*declared, *sorted(used, key=keys.__getitem__)]:
+        if keys[name] in in_use:
+            names.setdefault(keys[name], unicodedata.normalize("NFC", name))
+    index = {key: number for number, key in enumerate(names)}
+    return tuple(names.values()), {None: NO_ACTION} | {name: index[keys[name]] for name in used}
 
 
 def _by_video(
@@ -94,8 +186,12 @@ def _by_video(
                     problems.append(Problem(source.place, message, Severity.NOTE))
                 else:
                     remedy = " Name the export, or its task, after its video." * source.unnamed
-                    problems.append(Problem(source.place, f"{error}{remedy}"))
-    if unused := [name for name in folder.paths if name not in sources]:
+                    problems.append(
+                        Problem(source.place, f"{error}{remedy}", video=source.names[0])
+                    )
+    unused = [name for name in folder.paths if name not in sources]
+    # They may have labels in a file that could not be read.
+    if unused and all(problem.severity is not Severity.ERROR for problem in problems):
         message = f"videos with no labels are not used: {quoted(unused, 3)}."
         problems.append(Problem(Place(str(folder.folder)), message, Severity.NOTE))
     return sources
@@ -106,13 +202,16 @@ def _scale(source: VideoRows, name: str, info: VideoInfo, problems: list[Problem
     size = np.array(info.size, float)
     if source.in_fractions:
         return size
+    if source.as_displayed:
+        return size / display_size(info.size, info.pixel_aspect)
     if source.size is None or source.size == info.size or min(source.size) <= 0:
         return np.ones(2)
     scale = size / source.size
     drawn, real = ("{}x{}".format(*pair) for pair in (source.size, info.size))
     message = f"its boxes were drawn at {drawn}, but {name} is {real}."
     # Rescaling does not make a wide frame tall.
-    if (size[0] - size[1]) * (source.size[0] - source.size[1]) < 0:
+    sides = np.array([info.size, display_size(info.size, info.pixel_aspect)])
+    if ((sides[:, 0] - sides[:, 1]) * (source.size[0] - source.size[1]) < 0).all():
         problems.append(Problem(source.place, f"{message} Is the video turned on its side?"))
     else:
         problems.append(Problem(source.place, f"{message} They are scaled.", Severity.WARNING))

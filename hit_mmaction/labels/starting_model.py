@@ -1,10 +1,13 @@
 """The earlier model that a data set's config fine-tunes, kept inside the data set's folder."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hit_mmaction.datasets.formats.dataset_file import open_dataset
+from hit_mmaction.datasets.splitting import seen_digests, video_digest
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import atomic_path
 from hit_mmaction.perception.settings import PerceptionSettings
@@ -20,6 +23,25 @@ class Start:
 
     card: ModelCard
     weights: dict[str, Any]
+
+
+def seen_by(start: Start, checkpoint: Path) -> set[str]:
+    """Digests of the videos and groups that trained or validated a model.
+
+    A card of version 2 lists only the training videos, so the data set that the checkpoint lies in
+    is asked for the rest.
+    """
+    seen = {*start.card.trained_on, *getattr(start.card, "seen", ())}
+    with suppress(InputError, OSError):
+        stored = open_dataset(checkpoint.absolute().parent.parent)
+        labels, paths = stored.labels, stored.video_paths
+        used = [
+            n for n, video in labels.videos.items() if video_digest(n, video.num_frames) in seen
+        ]
+        if used:
+            used += labels.subsets.get("val", ())
+            seen |= seen_digests(labels, {name: paths[name] for name in used})
+    return seen
 
 
 def keep_start(folder: Path, start: Start | None) -> None:

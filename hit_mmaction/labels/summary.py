@@ -29,11 +29,13 @@ def summarize(labels: Labels, more: pd.DataFrame | None = None) -> str:
         counts = Counter(action for name in names for action in shown[name])
         table[f"{subset} videos"] = [counts[action] for action in classes]
     split = ", ".join(f"{len(names)} {subset}" for subset, names in labels.subsets.items())
+    num_groups = len(set(labels.groups.values()))
+    grouped = f", in {num_groups} groups" if 1 < num_groups < len(videos) else ""
     with pd.option_context("display.unicode.east_asian_width", True):
         rows = pd.DataFrame(table, list(boxes.action_names))
         by_class = (rows if more is None else rows.join(more)).to_string(na_rep="")
     return (
-        f"Videos: {len(videos)} ({split})\n"
+        f"Videos: {len(videos)} ({split}){grouped}\n"
         f"Frames: {labelled:,} labelled of {frames:,}; {labelled - occupied:,} of them empty\n"
         f"Boxes: {len(boxes):,}; {(boxes.action < 0).sum():,} of them persons with no action\n"
         f"Classes: {len(classes)}\n{by_class}"

@@ -51,6 +51,13 @@ class VideoFolder:
                 raise InputError(f"{name!r} could be {quoted(best)}. Give them different names.")
             if best:
                 return best[0]
+        # A spreadsheet saves 001 as 1.
+        for name in filter(str.isdecimal, names):
+            padded = [
+                s for s in self._by_stem if s.isdecimal() and s.lstrip("0") == name.lstrip("0")
+            ]
+            if len(padded) == 1 and padded[0] not in names:
+                return self.find(padded)
         raise InputError(f"there is no video named {quoted(names)} in {self.folder}.")
 
 

@@ -61,11 +61,15 @@ class Severity(IntEnum):
 
 
 class Problem(NamedTuple):
-    """One finding. It has no place if it is about the data set as a whole."""
+    """One finding. It has no place if it is about the data set as a whole.
+
+    ``video`` is the name or path in its message, so that it can be counted with other videos'.
+    """
 
     place: Place | None
     message: str
     severity: Severity = Severity.ERROR
+    video: str = ""
 
     def __str__(self) -> str:
         return (

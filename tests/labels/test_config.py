@@ -1,5 +1,7 @@
+import importlib
 import os
 import shutil
+import sys
 
 import pytest
 from hypothesis import example, given
@@ -7,6 +9,8 @@ from hypothesis import strategies as st
 from mmengine import Config
 
 from hit_mmaction.cli.main import main
+from hit_mmaction.datasets.formats.dataset_file import open_dataset
+from hit_mmaction.files import digest
 from hit_mmaction.labels import config_file
 from hit_mmaction.labels.config_text import _literal
 from hit_mmaction.labels.starting_model import default_perception
@@ -105,6 +109,35 @@ def test_fine_tuning_takes_the_cards_model(hit_import, tmp_path, capsys):
     torch.save(dict(w=torch.ones(1)), "other.pth")
     assert hit_import(CSV, "--from", "other.pth") == 1
     assert "not a trained HIT model" in capsys.readouterr().err
+
+
+def test_the_config_imports_a_file_of_ones_own_after_a_move(hit_import, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    (tmp_path / "my_parts.py").write_text("ANSWER = 7")
+    assert hit_import(CSV, "--import", "my_parts.py") == 0
+    (tmp_path / "my_parts.py").unlink()
+    shutil.move("set", "moved")
+    name = load("moved/config.py").custom_imports.imports[-1]
+    assert importlib.import_module(name).ANSWER == 7
+
+
+def test_fine_tuning_neither_mirrors_nor_tests_on_what_the_model_knows(
+    hit_import, tmp_path, capsys
+):
+    import torch
+
+    model = dict(frozen=True, close_ups=dict(size=9, second_look=True), roi_head={})
+    card = dict(version=2, model=model, classes=["a"], sampling={}, entities={})
+    hit_import(CSV)
+    (tested,) = open_dataset("set").labels.subsets["test"]
+    card["trained_on"] = [digest(tested, 50)[:12]]
+    torch.save(dict(meta=dict(hit=card), state_dict={}), "old.pth")
+    assert hit_import(CSV, "--from", "old.pth") == 0
+    assert open_dataset("set").labels.subsets["train"] == (tested,)
+    assert load().model.close_ups == dict(size=9, second_look=False)
+    (tmp_path / "test.txt").write_text(tested)
+    assert hit_import(CSV, "--from", "old.pth", "--test-videos", "test.txt") == 1
+    assert "line 1: the model to fine-tune knows" in capsys.readouterr().err
 
 
 def test_a_new_release_s_recipe_does_not_replace_that_of_a_trained_run(hit_import, tmp_path):

@@ -1,6 +1,10 @@
 import json
+from fractions import Fraction
 
+import av
+import numpy as np
 import pytest
+from PIL import Image
 
 from hit_mmaction.errors import InputError
 
@@ -134,6 +138,123 @@ def test_via_boxes_are_on_the_frame_that_the_player_showed(run_import):
     ]
     assert result.covered == {"uneven": [2, 4]}
     assert "entry span: 1 entries are time spans" in result.said
+
+
+def via(*entries):
+    """A project from entries of a file's name, times, box and action."""
+    project = {"attribute": {"1": {"aname": "action", "type": 1}}}
+    project |= {"file": {}, "view": {}, "metadata": {}}
+    for key, (name, times, box, action) in enumerate(entries):
+        project["file"][key], project["view"][key] = {"fname": name}, {"fid_list": [key]}
+        xy, av = [2, *box] if box else [], {"1": action} if action else {}
+        project["metadata"][key] = {"vid": key, "z": times, "xy": xy, "av": av}
+    return json.dumps(project)
+
+
+def test_numeric_names_stay_names(run_import, write_video, tmp_path):
+    for name in ("001", "002"):
+        write_video(tmp_path / f"{name}.mp4", range(0, 500, 100))
+    for second in ("002", "2"):  # A spreadsheet drops the zeros.
+        rows = run_import(
+            {"a.csv": f"{HEADER}001,0,1,2,30,40,01\n{second},0,1,2,30,40,1.10"}, tmp_path
+        ).rows
+        assert [(row[0], row[3]) for row in rows] == [("001", "01"), ("002", "1.10")]
+
+
+def test_one_name_in_two_unicode_forms_is_one_class(run_import):
+    text = f"{HEADER}yard,1,1,2,30,40,cafe\u0301\nhall,1,1,2,30,40,caf\u00e9"
+    assert run_import({"a.csv": text}).stored.labels.boxes.action_names == ("caf\u00e9",)
+
+
+@pytest.mark.parametrize("start", [0, 900])
+@pytest.mark.parametrize(
+    "header", ["", "video_id,frame_timestamp,x1,y1,x2,y2,action_id,person_id\n"]
+)
+def test_ava_with_a_header_and_mmaction2s_label_map(run_import, header, start):
+    text = f"{header}yard,{start + 1},0,0,1,1,1,0\nyard,{start + 2},0,0,1,1,2,0"
+    rows = run_import({"a.csv": text, "label_map.txt": "1: walk\r\n2: wave: high\r\n"}).rows
+    assert [row[1:4] for row in rows] == [(10, 0, "walk"), (20, 0, "wave: high")]
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "options"),
+    [("fps", (30, 30), {}), ("time", (1, 3), {}), ("note", "ab", {"labels_fps": 30})],
+)
+def test_frames_of_a_copy_at_another_rate(run_import, column, cells, options):
+    text = f"{column},{HEADER}{cells[0]},yard,30,1,2,30,40,wave\n{cells[1]},yard,90,1,2,30,40,wave"
+    assert run_import({"a.csv": text}, **options).covered == {"yard": [10, 30]}
+
+
+def test_frames_between_those_of_a_slower_copy_are_not_labelled(run_import):
+    text = HEADER + "".join(f"yard,{n},1,2,30,40,wave\n" for n in range(12))
+    covered = run_import({"a.csv": text}, labels_fps=5).covered["yard"]
+    assert covered[:25] == [*range(0, 50, 2)]
+
+
+def test_stills_need_their_rate_unless_their_numbers_tell_it(run_import):
+    def stills(*numbers):
+        return {"a.json": via(*((f"yard_{n:06}.jpg", [], (1, 2, 9, 9), "wave") for n in numbers))}
+
+    assert run_import(stills(10, 30)).covered == {"yard": [10, 30]}
+    for numbers in ((61, 91), (1, 2, 3)):
+        with pytest.raises(InputError, match="--labels-fps"):
+            run_import(stills(*numbers))
+    assert run_import(stills(61, 91), labels_fps=30).covered == {"yard": [20, 30]}
+    assert run_import(stills(3, 17), labels_fps="video").covered == {"yard": [3, 17]}
+
+
+def test_a_frame_folder_has_no_rate_until_it_is_given(run_import, tmp_path):
+    (tmp_path / "yard").mkdir()
+    for number in range(1, 31):
+        Image.new("RGB", (64, 48)).save(tmp_path / f"yard/img_{number:05}.png")
+    timed = {"a.csv": HEADER.replace("frame", "time") + "yard,0.5,1,2,30,40,wave"}
+    with pytest.raises(InputError, match="--fps"):
+        run_import(timed, tmp_path)
+    result = run_import(timed, tmp_path, fps=10)
+    assert (result.covered, result.stored.labels.videos["yard"].times[10]) == ({"yard": [5]}, 1)
+    result = run_import({"a.json": via(("yard/img_00007.png", [], (1, 2, 9, 9), "wave"))}, tmp_path)
+    assert result.covered == {"yard": [6]}
+    assert "is taken to have 30 frames a second" in result.said
+
+
+@pytest.mark.parametrize(
+    ("aspect", "box"), [(Fraction(2), (10, 10, 30, 40)), (Fraction(1, 2), (20, 5, 60, 20))]
+)
+def test_via_boxes_are_drawn_on_square_pixels(run_import, tmp_path, aspect, box):
+    with av.open(tmp_path / "yard.mp4", "w") as container:
+        stream = container.add_stream("libx264", 10, width=64, height=48)
+        stream.codec_context.sample_aspect_ratio = aspect
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(np.zeros((48, 64, 3), np.uint8))))
+        container.mux(stream.encode())
+    files = {"a.json": via(("yard.mp4", [0], (20, 10, 40, 30), "wave"))}
+    assert run_import(files, tmp_path).rows[0][4:] == box
+
+
+def test_actions_on_via_time_segments_are_named(run_import):
+    project = via(("yard.mp4", [0, 2], None, "wave"), ("yard.mp4", [1], (1, 2, 9, 9), None))
+    with pytest.raises(InputError, match="time segments") as caught:
+        run_import({"a.json": project})
+    assert "no labels" not in str(caught.value)
+
+
+@pytest.mark.parametrize("correction", ["yard,1,2,2,30,40,sit", "yard,1,1,2,30,40,wave"])
+def test_two_versions_of_the_same_labels_are_refused(run_import, correction):
+    files = {"draft.csv": HEADER + "yard,1,1,2,30,40,sit", "new.csv": HEADER + correction}
+    with pytest.raises(InputError, match=r"draft\.csv: it and \S+new\.csv label the same frames"):
+        run_import(files)
+    assert len(run_import(files, merge=True).rows) == 2
+
+
+def test_a_warning_of_many_videos_is_given_once(run_import, write_video, tmp_path):
+    for number in range(12):
+        write_video(tmp_path / f"v{number}.mp4", [0, 100])
+    rows = "".join(
+        f"v{n},{frame},1,2,{70 + n},40,wave\n" for n in range(12) for frame in {0, n % 2}
+    )
+    (line,) = [
+        x for x in run_import({"a.csv": HEADER + rows}, tmp_path).said.splitlines() if "edge" in x
+    ]
+    assert "11 more like this" in line
 
 
 def test_a_real_via_project(run_import, write_video, shared, tmp_path):

@@ -183,6 +183,73 @@ def test_an_export_follows_the_rules_of_cvats_importer(tmp_path):
     assert all(b.get("keyframe") == "1" for t in tracks for b in t)
     (label,) = json.loads(cvat_label_spec(names))
     assert {t.get("label") for t in tracks} == {label["name"]}
+    # What holds for a whole track is read from its last box.
+    fixed = {item["name"] for item in label["attributes"] if not item["mutable"]}
+    assert [{a.get("name") for a in t[-1]} & fixed for t in tracks] == [
+        {"person_id", "a\ufffdb"},
+        {"person_id", "sit"},
+        {"person_id"},
+    ]
+
+
+def test_a_wrong_event_goes_with_one_edit(run_import, write_video, tmp_path):
+    frames = np.arange(600)
+    action = np.select([(frames >= 100) & (frames < 400), frames >= 500], [0, 1], -1)
+    boxes = action_boxes(["fall", "sit"], [(f, 7, action[f], 0) for f in frames])
+    tremble = np.random.default_rng(0).normal(0, 0.2, (600, 4))
+    boxes.xyxy[:] = [12, 4, 32, 44] + 10 * np.sin(frames / 60)[:, None] * [1, 0, 1, 0] + tremble
+    write_video(tmp_path / "yard.mp4", range(0, 24_000, 40))
+    path = tmp_path / "a.xml"
+    write_cvat(path, boxes, source="yard", num_frames=600, size=(64, 48), tolerance=0.05)
+    root = ElementTree.parse(path).getroot()
+    assert len(root.findall("track/box")) < 60
+    (event,) = [t for t in root.iter("track") if t.find("box/attribute[@name='fall']") is not None]
+    for checkbox in event.findall("box/attribute[@name='fall']"):
+        checkbox.text = "false"
+
+    rows = run_import({"a.xml": ElementTree.tostring(root)}, tmp_path).rows
+    assert [row[1:4] for row in rows] == [(f, 7, "sit" if f >= 500 else None) for f in frames]
+    sides = np.tile(boxes.xyxy[:, 2:] - boxes.xyxy[:, :2], 2)
+    assert (abs([row[4:] for row in rows] - boxes.xyxy) <= 0.05 * sides + 0.01).all()
+
+
+def test_a_checkbox_holds_until_it_is_set_again(run_import):
+    person = track("person", box(0, sit="true"), box(2, talk="true"), box(3, sit="false"))
+    rows = run_import({"a.xml": export(person)}).rows
+    assert [(row[1], row[3]) for row in rows] == [
+        *((0, "sit"), (1, "sit"), (2, "sit"), (2, "talk"), (3, "talk"))
+    ]
+
+
+def test_a_task_of_stills_needs_their_rate(run_import):
+    files = {"a.xml": export(WAVE, task="<size>5</size><mode>annotation</mode>")}
+    with pytest.raises(InputError, match="count stills"):
+        run_import(files)
+    result = run_import(files, labels_fps=1)
+    assert ([row[1] for row in result.rows], result.covered) == (
+        [30, 40],
+        {"yard": [0, 10, 20, 30, 40]},
+    )
+
+
+def test_a_task_of_a_copy_at_another_rate(run_import):
+    """yard lasts 5 s at 10 frames a second, so 150 frames are 30 a second, and 25 may be 5."""
+    second = track("wave", box(30), box(60, x=4), box(61, outside=1))
+    result = run_import({"a.xml": export(second, task="<size>150</size>")})
+    assert [row[1:3] for row in result.rows] == [(frame, 0) for frame in range(10, 21)]
+    np.testing.assert_allclose([row[4] for row in result.rows], np.linspace(1, 4, 11), 1e-6)
+    for size, message in ((25, "at 5 frames a second"), (90, "another copy")):
+        with pytest.raises(InputError, match=message):
+            run_import({"a.xml": export(WAVE, task=f"<size>{size}</size>")})
+
+
+def test_jobs_that_overlap_give_each_person_once(run_import):
+    def job(start, x):
+        meta = f"<job><size>25</size><start_frame>{start}</start_frame></job><source>yard</source>"
+        return export(track("wave", box(start, x=x), box(start + 24, x=x)), meta=meta)
+
+    rows = run_import({"a.xml": job(0, 1), "b.xml": job(20, 2)}).rows
+    assert [row[1] for row in rows] == [*range(45)]
 
 
 def test_a_real_export(shared):

@@ -25,7 +25,7 @@ SAMPLES = {
     "project.xml": f"<annotations><meta><project><tasks><task>{TASK}</task></tasks>{LABELS}"
     f"</project></meta>{TRACKS}</annotations>",
     "via.json": """{"attribute":{"1":{"aname":"do","type":2,"options":{"0":"sit"}}},
-        "file":{"1":{"fname":"yard.mp4"},"2":{"fname":"hall_3.jpg"}},
+        "file":{"1":{"fname":"yard.mp4"},"2":{"fname":"hall_10.jpg"}},
         "view":{"1":{"fid_list":[1]},"2":{"fid_list":[2]}},
         "metadata":{"a":{"vid":1,"z":[1],"xy":[2,1,2,9,9],"av":{"1":"0"}},"b":{"vid":2}}}""",
     "frames.csv": "video,frame,x,y,w,h,action,track\nyard,1,1,2,30,40,sit,0\nhall,2,,,,,,\n",

@@ -1,27 +1,40 @@
 """Write one video's actions as "CVAT for video 1.1", to be corrected in CVAT and imported again.
 
-Each person is a track labelled "person", with a checkbox for each action.
+CVAT's server restates every attribute at every keyframe when it opens a job, so an edit to a
+mutable checkbox holds only until the next keyframe. A person therefore gets a new track whenever
+their actions change, with checkboxes that hold for the whole track. ``PERSON_ID`` joins these.
 """
 
 import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import count, groupby, pairwise
 from pathlib import Path
-from xml.sax.saxutils import escape
+from typing import Any
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+
+import numpy as np
 
 from hit_mmaction.files import atomic_path
 from hit_mmaction.structures.actions import NO_TRACK, ActionBoxes
 
+PERSON_ID = "person_id"
+DETECTION_TOLERANCE = 0.05  # about as much as a detector's box trembles
+_LONGEST_STEP = 1000  # frames between keyframes, which bounds the search for them
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_ESCAPES = {'"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
 
 _Track = dict[int, tuple[tuple[float, ...], set[int]]]  # by frame: the box and its actions
 
 
 def write_cvat(
-    path: str | Path, boxes: ActionBoxes, *, source: str, num_frames: int, size: tuple[int, int]
+    path: str | Path,
+    boxes: ActionBoxes,
+    *,
+    source: str,
+    num_frames: int,
+    size: tuple[int, int],
+    tolerance: float = 0.0,
 ) -> None:
     """Write the rows of one video.
 
@@ -31,15 +44,34 @@ def write_cvat(
         source: The video's file name, by which ``hit import`` finds it again.
         num_frames: The video's length.
         size: Its width and height.
+        tolerance: How far a side of a box may be from where CVAT interpolates it, as a share of
+            the box's width or height. More gives fewer keyframes.
     """
     if len(set(boxes.video.tolist())) > 1:
         raise ValueError("A CVAT task is one video. Take one video's rows.")
     names = [_text(name) for name in boxes.action_names]
-    with atomic_path(path) as partial, partial.open("w", encoding="utf-8") as file:
-        file.write(_head(_text(source), names, num_frames, size))
-        for track_id, track in sorted(_tracks(boxes).items()):
-            file.writelines(_track_lines(track_id, track, names, num_frames))
-        file.write("</annotations>\n")
+    root = Element("annotations")
+    task = dict(name=_text(source), size=num_frames, mode="interpolation", start_frame=0)
+    task |= dict(stop_frame=num_frames - 1, frame_filter="")
+    label = _label(names)
+    label["attributes"] = dict(attribute=label["attributes"])
+    task |= dict(labels=dict(label=label), original_size=dict(width=size[0], height=size[1]))
+    _add(root, dict(version="1.1", meta=dict(task=task, source=_text(source))))
+    ids = count()
+    for person, track in sorted(_tracks(boxes).items()):
+        for actions, frames in groupby(sorted(track), lambda frame, of=track: of[frame][1]):
+            values = {PERSON_ID: str(person)} | {
+                names[a]: "true" for a in sorted(actions) if a >= 0
+            }
+            element = SubElement(root, "track", id=str(next(ids)), label="person", source="auto")
+            element.extend(_boxes({f: track[f][0] for f in frames}, num_frames, tolerance))
+            # CVAT takes a track's own attributes from its last box.
+            for box in dict.fromkeys([element[0], element[-1]]):
+                for name, value in values.items():
+                    SubElement(box, "attribute", name=name).text = value
+    indent(root)
+    with atomic_path(path) as partial:
+        ElementTree(root).write(partial, "utf-8", xml_declaration=True)
 
 
 def cvat_label_spec(action_names: Sequence[str]) -> str:
@@ -47,14 +79,29 @@ def cvat_label_spec(action_names: Sequence[str]) -> str:
 
     CVAT takes no labels from an uploaded file, so the task must have them beforehand.
     """
-    checkbox = dict(mutable=True, input_type="checkbox", default_value="false", values=["false"])
-    attributes = [dict(name=name, **checkbox) for name in action_names]
-    label = dict(name="person", type="rectangle", attributes=attributes)
-    return json.dumps([label], ensure_ascii=False, indent=1)
+    return json.dumps([_label([*map(_text, action_names)])], ensure_ascii=False, indent=1)
+
+
+def _label(action_names: Sequence[str]) -> dict[str, Any]:
+    checkbox = dict(mutable=False, input_type="checkbox", default_value="false", values=["false"])
+    person = dict(name=PERSON_ID, mutable=False, input_type="text", default_value="", values=[""])
+    attributes = [*(dict(name=name, **checkbox) for name in action_names), person]
+    return dict(name="person", type="rectangle", attributes=attributes)
 
 
 def _text(value: str) -> str:
-    return escape(_NOT_IN_XML.sub("\ufffd", value), _ESCAPES)
+    return _NOT_IN_XML.sub("\ufffd", value)
+
+
+def _add(parent: Element, children: dict[str, Any]) -> None:
+    """Add an element for each key, or one for each item of its list."""
+    for tag, value in children.items():
+        for item in value if isinstance(value, list) else [value]:
+            child = SubElement(parent, tag)
+            if isinstance(item, dict):
+                _add(child, item)
+            else:
+                child.text = str(item)
 
 
 def _tracks(boxes: ActionBoxes) -> dict[int, _Track]:
@@ -77,50 +124,38 @@ def _tracks(boxes: ActionBoxes) -> dict[int, _Track]:
     return tracks
 
 
-def _track_lines(track_id: int, track: _Track, names: list[str], num_frames: int) -> Iterator[str]:
-    # CVAT carries a checkbox forward until it is set again, and starts from "false".
-    used = sorted({action for _, actions in track.values() for action in actions if action >= 0})
-    yield f'  <track id="{track_id}" label="person" source="auto">\n'
-    for frame, ((x1, y1, x2, y2), actions) in sorted(track.items()):
-        checkboxes = "".join(
-            f'<attribute name="{names[action]}">{str(action in actions).lower()}</attribute>'
-            for action in used
-        )
-        # It keeps only keyframes, and draws a track onward until a box is "outside".
-        ends = frame + 1 not in track and frame + 1 < num_frames
-        for outside in range(1 + ends):
-            yield (
-                f'    <box frame="{frame + outside}" keyframe="1" outside="{outside}" occluded="0" '
-                f'xtl="{x1:.2f}" ytl="{y1:.2f}" xbr="{x2:.2f}" ybr="{y2:.2f}" z_order="0">'
-                f"{checkboxes}</box>\n"
+def _boxes(
+    by_frame: dict[int, tuple[float, ...]], num_frames: int, tolerance: float
+) -> Iterator[Element]:
+    """A track's keyframes. CVAT draws a track onward until a box is "outside"."""
+    frames = np.array([*by_frame])
+    for run in np.split(frames, np.flatnonzero(np.diff(frames) > 1) + 1):
+        xyxy = np.array([by_frame[frame] for frame in run.tolist()]).round(2)
+        keys = [(run[row], xyxy[row], "0") for row in _keyframes(xyxy, tolerance)]
+        if run[-1] + 1 < num_frames:
+            keys.append((run[-1] + 1, xyxy[-1], "1"))
+        for frame, box, outside in keys:
+            corners = {
+                k: f"{v:.2f}" for k, v in zip(("xtl", "ytl", "xbr", "ybr"), box, strict=True)
+            }
+            state = dict(frame=str(frame), keyframe="1", outside=outside, occluded="0")
+            yield Element("box", state | corners, z_order="0")
+
+
+def _keyframes(xyxy: np.ndarray, tolerance: float) -> list[int]:
+    """Rows of ``[N, 4]`` boxes between which the rest can be interpolated (Douglas and Peucker)."""
+    allowed = np.tile(tolerance * abs(xyxy[:, 2:] - xyxy[:, :2]), 2) + 1e-6
+    keys = sorted({*range(0, len(xyxy), _LONGEST_STEP), len(xyxy) - 1})
+    spans = list(pairwise(keys))
+    while spans:
+        first, last = spans.pop()
+        if last - first > 1:
+            line, rows = (
+                np.linspace(xyxy[first], xyxy[last], last - first + 1),
+                slice(first, last + 1),
             )
-    yield "  </track>\n"
-
-
-def _head(source: str, names: list[str], num_frames: int, size: tuple[int, int]) -> str:
-    attributes = "".join(
-        f"\n          <attribute><name>{name}</name><mutable>True</mutable>"
-        "<input_type>checkbox</input_type><default_value>false</default_value>"
-        "<values>false</values></attribute>"
-        for name in names
-    )
-    return f"""<?xml version="1.0" encoding="utf-8"?>
-<annotations>
-  <version>1.1</version>
-  <meta>
-    <task>
-      <name>{source}</name>
-      <size>{num_frames}</size>
-      <mode>interpolation</mode>
-      <start_frame>0</start_frame>
-      <stop_frame>{num_frames - 1}</stop_frame>
-      <frame_filter></frame_filter>
-      <labels>
-        <label><name>person</name><type>rectangle</type><attributes>{attributes}
-        </attributes></label>
-      </labels>
-      <original_size><width>{size[0]}</width><height>{size[1]}</height></original_size>
-    </task>
-    <source>{source}</source>
-  </meta>
-"""
+            excess = (abs(line - xyxy[rows]) / allowed[rows]).max(1)
+            if excess.max() > 1:
+                keys.append(worst := first + int(excess.argmax()))
+                spans += [(first, worst), (worst, last)]
+    return sorted(keys)

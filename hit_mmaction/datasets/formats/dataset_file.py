@@ -7,13 +7,14 @@ opens a million rows in a fraction of a second.
 import base64
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
 
+from hit_mmaction.datasets.video_groups import groups_of
 from hit_mmaction.errors import InputError, newer_format
 from hit_mmaction.files import atomic_path
 from hit_mmaction.structures.actions import ActionBoxes, LabelledVideo, Labels
@@ -21,7 +22,7 @@ from hit_mmaction.structures.problems import RowPlaces
 from hit_mmaction.video.folder import is_frame_name
 
 FILE_NAME = "labels.json"
-VERSION = 1
+VERSION = 2  # 2 added groups. In a file of version 1, they are what the names tell.
 
 _Count = Annotated[int, msgspec.Meta(gt=0)]
 
@@ -38,6 +39,7 @@ class _Video(msgspec.Struct):
     size: tuple[_Count, _Count]
     labelled_frames: str | None
     times: str | None
+    group: str | None = None
 
 
 class _Boxes(msgspec.Struct):
@@ -61,6 +63,7 @@ class _File(_Header):
     videos: dict[str, _Video]
     boxes: _Boxes
     places: _Places
+    group_by: str | None = None
 
 
 @dataclass(frozen=True)
@@ -72,17 +75,19 @@ class StoredDataset:
         video_paths: Each video's file.
         video_bytes: Its size when it was imported. Unlike a time, that survives copying.
         places: Where each row of ``labels.boxes`` came from.
+        group_by: The option by which its videos were grouped.
     """
 
     labels: Labels
     video_paths: dict[str, Path]
     video_bytes: dict[str, int]
     places: RowPlaces
+    group_by: str | None = None
 
     def require_unchanged(self, video: str) -> None:
         """Refuse a video that is there, but is not the one that was imported."""
         path = self.video_paths[video]
-        if path.exists() and count_bytes(path) != self.video_bytes[video]:
+        if path.exists() and _count_bytes(path) != self.video_bytes[video]:
             raise InputError(f"{path} has changed since it was imported. Run `hit import` again.")
 
 
@@ -91,6 +96,7 @@ def write_dataset(
     labels: Labels,
     video_paths: Mapping[str, Path],
     places: RowPlaces | None = None,
+    group_by: str | None = None,
 ) -> Path:
     """Write ``folder/labels.json``, with paths relative to it, and give its path."""
     folder = Path(folder).resolve()
@@ -100,11 +106,12 @@ def write_dataset(
     videos = {
         name: _Video(
             path=_relative(video_paths[name], folder),
-            file_bytes=count_bytes(video_paths[name]),
+            file_bytes=_count_bytes(video_paths[name]),
             num_frames=int(video.num_frames),
             size=(int(video.size[0]), int(video.size[1])),
             labelled_frames=None if video.labelled_frames is None else _pack(video.labelled_frames),
             times=None if video.times is None else _pack(video.times, "<f8"),
+            group=labels.groups.get(name),
         )
         for name, video in labels.videos.items()
     }
@@ -114,6 +121,7 @@ def write_dataset(
         actions=tuple(map(str, boxes.action_names)),
         subsets=labels.subsets,
         videos=videos,
+        group_by=group_by,
         boxes=_Boxes(
             video=_pack(boxes.video),
             frame=_pack(boxes.frame),
@@ -181,16 +189,21 @@ def _unpack_file(stored: _File, folder: Path) -> StoredDataset:
         raise ValueError(f"its subsets hold {min(unknown)!r}, which is not one of its videos")
     score = np.ones(len(video), np.float32)
     boxes = ActionBoxes(tuple(videos), stored.actions, video, frame, track, xyxy, action, score)
+    labels = Labels(boxes, videos, stored.subsets)
+    if any(video.group for video in stored.videos.values()):
+        groups = {name: video.group or name for name, video in stored.videos.items()}
+    else:
+        groups = groups_of(labels)
     return StoredDataset(
-        Labels(boxes, videos, stored.subsets),
+        replace(labels, groups=groups),
         {name: Path(os.path.normpath(folder / item.path)) for name, item in stored.videos.items()},
         {name: item.file_bytes for name, item in stored.videos.items()},
         RowPlaces(places.files, file, line, places.entries),
+        stored.group_by,
     )
 
 
-def count_bytes(video: Path) -> int:
-    """The size of a video file, or of the images in a frame folder."""
+def _count_bytes(video: Path) -> int:
     files = filter(is_frame_name, os.listdir(video)) if video.is_dir() else [""]
     return sum((video / name).stat().st_size for name in files)
 

@@ -4,11 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
+from itertools import count, pairwise
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
+from hit_mmaction.datasets.formats.cvat_export import PERSON_ID
 from hit_mmaction.errors import InputError
 from hit_mmaction.labels.options import ImportOptions
 from hit_mmaction.labels.readers.cvat_xml import Attributes, Shape, Track, read_xml
@@ -42,6 +43,7 @@ class _Label:
     name: str
     kinds: dict[str, str]
     options: dict[str, list[str]]
+    defaults: dict[str, str]
     chosen: list[str]
 
     @property
@@ -81,8 +83,11 @@ def read_cvat(path: Path, options: ImportOptions) -> LabelFile:
     file.actions = [action for label in labels.values() for action in label.declared_actions()]
     actions_of = cache(lambda label, attributes: labels[label].actions(attributes))
 
-    num_rows = 0
     for track in tracks:
+        _carry_attributes(track, labels[track.label].defaults if track.label in labels else {})
+
+    num_rows = 0
+    for track, person in zip(tracks, _persons(tracks), strict=True):
         task = tasks.get(None) or tasks.get(track.task_id)
         if task is None:
             file.report(f"the project has no task {track.task_id}.", spot=track.line)
@@ -90,7 +95,7 @@ def read_cvat(path: Path, options: ImportOptions) -> LabelFile:
             for shape in _visible_shapes(track, task, file):
                 for action in actions_of(track.label, shape.attributes) or (None,):
                     frame = shape.frame - task.offset
-                    task.video.rows.append(Row(shape.line, frame, shape.xyxy, action, track.id))
+                    task.video.rows.append(Row(shape.line, frame, shape.xyxy, action, person))
                     num_rows += 1
                 if num_rows > MAX_ROWS:
                     check_limit(Place(file.name, shape.line), num_rows, MAX_ROWS, "boxes")
@@ -141,8 +146,13 @@ def _read_task(element: Element, path: Path, offset: int) -> _Task:
         MomentUnit.FRAMES,
         unnamed=not text("source"),
         frames=frames,
+        on_stills=text("mode") == "annotation",
         hint="Is this the video that was uploaded to CVAT?",
     )
+    if element.tag == "task":  # A job is a part of its task.
+        video.length = start + (size - 1) * step + 1
+        if text("stop_frame"):
+            video.length = max(video.length, number(text("stop_frame")) + 1)
     if text("original_size/width"):
         video.size = (number(text("original_size/width")), number(text("original_size/height")))
     return _Task(video, frames, offset)
@@ -182,7 +192,7 @@ def _read_labels(
         file.report(f"actions are read from the attributes {quoted(chosen)}.", Severity.NOTE)
     elif tracks:
         file.report("actions are read from the tracks' labels.", Severity.NOTE)
-    if unused := {name for label in labels.values() for name in label.kinds} - set(chosen):
+    if unused := {name for label in labels.values() for name in label.kinds} - {*chosen, PERSON_ID}:
         file.report(f"the attributes {quoted(sorted(unused))} are not used.", Severity.NOTE)
     objects = [name for name, label in labels.items() if not (label.chosen or label.is_person)]
     if chosen and objects and "label" not in actions_from:
@@ -196,12 +206,14 @@ def _read_labels(
 
 
 def _read_label(name: str, declared: Element | None, used: set[Attributes]) -> _Label:
-    label = _Label(name, {}, {}, [])
+    label = _Label(name, {}, {}, {}, [])
     for attribute in [] if declared is None else declared.iterfind("attributes/attribute"):
         key, kind = attribute.findtext("name", "").strip(), attribute.findtext("input_type", "")
         label.kinds[key] = "choice" if kind.strip() in ("select", "radio") else kind.strip()
         values = "true" if label.kinds[key] == "checkbox" else attribute.findtext("values", "")
         label.options[key] = [value.strip() for value in values.splitlines()]
+        if default := attribute.findtext("default_value", "").strip():
+            label.defaults[key] = default
     # Files that scripts write often leave their attributes undeclared.
     for key, value in sorted({pair for attributes in used for pair in attributes}):
         label.kinds.setdefault(key, "checkbox" if value.lower() in ("true", "false") else "text")
@@ -209,9 +221,30 @@ def _read_label(name: str, declared: Element | None, used: set[Attributes]) -> _
     return label
 
 
+def _carry_attributes(track: Track, defaults: dict[str, str]) -> None:
+    """Put the boxes in order. As in CVAT, a value holds until a later box sets another."""
+    track.shapes.sort()
+    values, stated, whole = dict(defaults), None, tuple(defaults.items())
+    for index, shape in enumerate(track.shapes):
+        if shape.attributes != stated:
+            values.update(stated := shape.attributes)
+            whole = stated if len(stated) == len(values) else tuple(values.items())
+        if whole is not shape.attributes:
+            track.shapes[index] = shape._replace(attributes=whole)
+
+
+def _persons(tracks: list[Track]) -> list[str]:
+    """Whose each track is. Tracks with one ``PERSON_ID`` are parts of one person's."""
+    named = [dict(track.shapes[0].attributes).get(PERSON_ID, "") for track in tracks]
+    if not any(named):
+        return [track.id for track in tracks]
+    spare = count(max((int(n) for n in named if n.isdecimal() and len(n) < 9), default=-1) + 1)
+    return [name or str(next(spare)) for name in named]
+
+
 def _visible_shapes(track: Track, task: _Task, file: LabelFile) -> Iterator[Shape]:
     """A track's boxes. Gaps with no ``outside`` box are filled in, as CVAT shows them."""
-    shapes = sorted(track.shapes)
+    shapes = track.shapes
     step = task.frames.step
     strays = [s for s in shapes if not s.outside and s.frame - task.offset not in task.frames]
     if strays:

@@ -19,6 +19,8 @@ from hit_mmaction.structures.problems import Place, Problem, Severity
 MAX_ROWS = 5_000_000  # in a file; AVA's training set has under a million
 MAX_JSON_BYTES = 2**27
 AVA_START_SECOND = 900  # AVA labels its films from here on, and its videos are often cut here
+GROUP_COLUMNS = ("subject", "subject_id", "subject id", "participant", "participant_id", "group")
+MAX_FPS = 1000
 MAX_NUMBER = 1e9  # above any frame, second or pixel, and within what is stored
 
 Box = tuple[float, float, float, float]
@@ -54,6 +56,12 @@ class VideoRows:
         unnamed: The file does not name its video, so ``names`` are guesses.
         in_fractions: Boxes are fractions of the frame, not pixels.
         size: The width and height on which boxes were drawn, if the file says.
+        as_displayed: Boxes were drawn in a player, which stretches pixels that are not square.
+        rate: Frames a second of the copy whose frames the moments count, if the file says.
+        length: The number of frames of that copy, if the file seems to say.
+        on_stills: That copy is a set of images.
+        images: Their file names by moment, if the file says.
+        columns: The values of further columns that may name its group, such as "subject".
         frames: The frames that were given out for labelling, if the file says.
         open_coverage: It is open whether frames with no row were looked at. Otherwise they were
             if they are among ``frames``.
@@ -67,6 +75,12 @@ class VideoRows:
     unnamed: bool = False
     in_fractions: bool = False
     size: tuple[float, float] | None = None
+    as_displayed: bool = False
+    rate: float | None = None
+    length: int | None = None
+    on_stills: bool = False
+    images: dict[int, str] = field(default_factory=dict)
+    columns: dict[str, set[str]] = field(default_factory=dict)
     frames: range | None = None
     open_coverage: bool = False
     hint: str = ""
@@ -109,7 +123,7 @@ def _json_keys(stamp: FileStamp) -> frozenset[str]:
             type=dict[str, msgspec.Raw] | list[dict[str, msgspec.Raw]],
         )
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not whole JSON ({error}). Save it again.") from error
+        raise InputError(f"{path} is not whole JSON in UTF-8 ({error}). Save it again.") from error
     return frozenset(top if isinstance(top, dict) else (key for item in top for key in item))
 
 

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from hit_mmaction.datasets.formats.ava import MAX_FRACTION, read_ava_rows, read_label_map
 from hit_mmaction.datasets.formats.spreadsheet import Table, header_names, read_table
@@ -12,6 +14,8 @@ from hit_mmaction.errors import InputError
 from hit_mmaction.labels.options import ImportOptions
 from hit_mmaction.labels.readers.label_rows import (
     AVA_START_SECOND,
+    GROUP_COLUMNS,
+    MAX_FPS,
     MAX_NUMBER,
     MAX_ROWS,
     LabelFile,
@@ -28,13 +32,14 @@ MAX_CSV_BYTES = 2**28
 _SYNONYMS = {
     "video": "video video_id video_name file filename file_name clip",
     "frame": "frame frame_id frame_number frame_index",
-    "time": "time seconds second timestamp time_s",
-    "action": "action actions label class action_id activity behavior behaviour",
+    "time": "time seconds second timestamp time_s frame_timestamp middle_frame_timestamp",
+    "action": "action actions label class action_id action_label activity behavior behaviour",
     "track": "track track_id person person_id",
-    "x1": "x1 xmin x_min xtl left x",
-    "y1": "y1 ymin y_min ytl top y",
-    "x2": "x2 xmax x_max xbr right",
-    "y2": "y2 ymax y_max ybr bottom",
+    "fps": "fps frame_rate",
+    "x1": "x1 entity_box_x1 xmin x_min xtl left x",
+    "y1": "y1 entity_box_y1 ymin y_min ytl top y",
+    "x2": "x2 entity_box_x2 xmax x_max xbr right",
+    "y2": "y2 entity_box_y2 ymax y_max ybr bottom",
     "w": "w width",
     "h": "h height",
     "cx": "cx x_center center_x",
@@ -102,16 +107,19 @@ def read_ava_csv(path: Path, options: ImportOptions) -> LabelFile:
 def read_plain_csv(path: Path, options: ImportOptions) -> LabelFile:
     """Read named columns: video, frame or time, a box, action, and perhaps track."""
     check_limit(Place(str(path)), path.stat().st_size, MAX_CSV_BYTES, "bytes of CSV")
-    first_frame, label_map = options.first_frame, _label_map(path, options)
+    first_frame, label_map = options.first_frame or 0, _label_map(path, options)
     file = LabelFile(str(path))
     columns = _find_columns(path)
     text = [columns[meaning] for meaning in ("video", "action", "track") if meaning in columns]
-    table = read_table(path, list(columns.values()), text=text)
+    grouping = [*GROUP_COLUMNS, (options.group_by or "").lower()]
+    numeric = set(columns.values()) - set(text)
+    table = read_table(path, list(columns.values()), text={*text, *grouping} - numeric)
+    grouping = [name for name in grouping if name in table]
     if not len(table):
         raise InputError(f"{path} has no rows below its header. Check that it is the right file.")
     box_form = next(form for form in _BOX_FORMS if set(form) <= set(columns))
-    used = ["video", "frame" if "frame" in columns else "time", *box_form, "action", "track"]
-    if unused := [name for name in table.cells if name not in map(columns.get, used)]:
+    used = [*map(columns.get, ["video", "frame", "time", "fps", *box_form, "action", "track"])]
+    if unused := [name for name in table.cells if name not in used + grouping]:
         file.report(f"the columns {', '.join(unused)} are not used.", Severity.NOTE)
 
     xyxy = table.boxes([columns[meaning] for meaning in box_form], action=columns["action"])
@@ -125,14 +133,14 @@ def read_plain_csv(path: Path, options: ImportOptions) -> LabelFile:
         clock, moments = MomentUnit.FRAMES, _frames(table, columns["frame"]) - first_frame
         unit = f"frames count from {first_frame} (--first-frame)"
         hint = (
-            'If frames count from 1, give --first-frame 1. If they are seconds, name them "time".'
+            "If frames count from 1, give --first-frame 1. If they are those of a copy at another "
+            'rate, give --labels-fps. If they are seconds, name them "time".'
         )
     else:
-        clock, moments, unit = (
-            MomentUnit.SECONDS,
-            _seconds(table, columns["time"]),
-            "times are seconds",
-        )
+        moments, unit = _seconds(table, columns["time"]), "times are seconds"
+        # AVA's own rows under a header
+        is_ava = in_fractions and moments.min() >= AVA_START_SECOND and "action_id" in table
+        clock = MomentUnit.AVA_SECONDS if is_ava else MomentUnit.SECONDS
         hint = 'If these are frames, name them "frame". If the video was cut, give --start-second.'
     corner = "centre" if "cx" in box_form else "top left corner"
     file.report(
@@ -153,15 +161,46 @@ def read_plain_csv(path: Path, options: ImportOptions) -> LabelFile:
         [actions[cell] for cell in cell_of_row.tolist()],
     )
     file.actions = list(label_map.values())
-    for video in file.videos:
+    rows_of = pd.Series(moments).groupby(table.names(columns["video"])[1], sort=False).indices
+    rates, seconds = _rates_and_seconds(table, columns)
+    values = {name: table.names(name, empty="") for name in grouping}
+    for video, rows in zip(file.videos, rows_of.values(), strict=True):
         video.in_fractions, video.hint, video.open_coverage = in_fractions, hint, True
+        video.rate = _rate(rates[rows], moments[rows], seconds[rows])
+        for column, (names, codes) in values.items():
+            video.columns[column] = {names[code] for code in np.unique(codes[rows])} - {""}
     return file
 
 
 def _label_map(path: Path, options: ImportOptions) -> dict[int, str]:
     """The one that was given, or else the only one beside the file."""
-    maps = [options.label_map] if options.label_map else sorted(path.parent.glob("*.pbtxt"))
+    beside = [*path.parent.glob("[!.]*.pbtxt")] or [*path.parent.glob("label_map.txt")]
+    maps = [options.label_map] if options.label_map else beside
     return read_label_map(maps[0]) if len(maps) == 1 else {}
+
+
+def _rates_and_seconds(table: Table, columns: Mapping[str, str]) -> np.ndarray:
+    """``[2, N]`` the rate and the time that each row gives beside its frame, or NaN."""
+    found = np.full((2, len(table)), np.nan)
+    if "fps" in columns:
+        found[0] = table.numbers(columns["fps"], empty=np.nan)
+        table.refuse((found[0] < 0.01) | (found[0] > MAX_FPS), "this is no frame rate. Correct it.")
+    if "frame" in columns and "time" in columns:
+        with suppress(InputError):  # It may be a date, which tells nothing here.
+            found[1] = _seconds(table, columns["time"])
+    return found
+
+
+def _rate(rates: np.ndarray, frames: np.ndarray, seconds: np.ndarray) -> float | None:
+    """The rate at which one video's frames are counted, if its rows state it or agree on it."""
+    if not np.isnan(rates).all():
+        return float(np.nanmedian(rates))
+    last = frames.argmax()
+    if frames[last] > 0 and frames[last] / MAX_FPS < seconds[last] < 100 * frames[last]:
+        rate = frames[last] / seconds[last]
+        if len(np.unique(seconds)) > 1 and (abs(seconds * rate - frames) <= 1).all():
+            return float(rate)
+    return None
 
 
 def _find_columns(path: Path) -> dict[str, str]:
@@ -219,7 +258,9 @@ def _seconds(table: Table, column: str) -> np.ndarray:
 
 def _actions(cell: str, label_map: Mapping[int, str]) -> list[str]:
     names = filter(None, map(action_or_none, cell.replace("|", ";").split(";")))
-    return [label_map.get(int(n), n) if n.isdecimal() and len(n) < 10 else n for n in names]
+    # A table with an empty cell among its numbers is often saved with 1.0 for 1.
+    plain = (re.sub(r"^(\d+)\.0$", r"\1", name) for name in names)
+    return [label_map.get(int(n), n) if n.isdecimal() and len(n) < 10 else n for n in plain]
 
 
 def _add_rows(

@@ -75,7 +75,12 @@ def read_via(path: Path, options: ImportOptions) -> LabelFile:
         raise InputError(
             f"{path} is not a whole VIA 3 project ({error}). Save it again."
         ) from error
+    images = [*filter(None, (_FRAME_IMAGE.fullmatch(item.fname) for item in project.file.values()))]
     first_frame = options.first_frame
+    if first_frame is None:
+        # FFmpeg counts from 1, and at a low rate one still is a long time.
+        cut = options.labels_fps not in (None, "video")
+        first_frame = int(cut and all(int(image[2]) for image in images))
     file = LabelFile(str(path))
     attributes = _action_attributes(project, options.actions_from, file)
     videos: dict[tuple[str, MomentUnit], VideoRows] = {}
@@ -100,7 +105,13 @@ def read_via(path: Path, options: ImportOptions) -> LabelFile:
             continue
         labelled.add(name)
         if (video, clock) not in videos:
-            videos[video, clock] = VideoRows(Place(file.name, key), (video,), clock)
+            videos[video, clock] = VideoRows(
+                Place(file.name, key),
+                (video,),
+                clock,
+                as_displayed=bool(entry.z),
+                on_stills=not entry.z,
+            )
         rows = videos[video, clock].rows
         if entry.is_box:
             _, x, y, width, height = entry.xy
@@ -108,14 +119,20 @@ def read_via(path: Path, options: ImportOptions) -> LabelFile:
             rows += [Row(key, moment, xyxy, action) for action in actions or [None]]
         else:
             rows.append(Row(key, moment))
+    for image in images:
+        if stills := videos.get((image[1], MomentUnit.FRAMES)):
+            stills.images[int(image[2]) - first_frame] = image[0].rpartition("/")[2]
+            stills.hint = "Check --first-frame and --labels-fps."
     file.videos = list(videos.values())
+    spans = any(len(project.metadata[key].z) > 1 and project.metadata[key].av for key in others)
+    if spans and not any(row.action for video in file.videos for row in video.rows):
+        raise InputError(
+            f"{path} has its actions on VIA's time segments, which cannot be imported. "
+            "Give each box its action."
+        )
     _report_reading(file, others, {item.fname for item in project.file.values()} - labelled)
     if any(video.clock is MomentUnit.FRAMES for video in file.videos):
-        file.report(
-            f"an image's number is read as a frame of its video, counted from {first_frame} "
-            "(--first-frame) at the video's own rate.",
-            Severity.NOTE,
-        )
+        file.report(f"images are counted from {first_frame} (--first-frame).", Severity.NOTE)
     return file
 
 

@@ -41,6 +41,18 @@ def test_version_1_opens():
     assert_is_the_stored_set(open_dataset(STORED))
 
 
+def test_version_2_opens():
+    stored = open_dataset(STORED.with_name("labels_v2.json"))
+    assert_is_the_stored_set(stored)
+    assert (stored.labels.groups, stored.group_by) == ({"yard": "Ann", "hall/b": "Bo"}, "subject")
+
+
+def test_version_1_gets_the_groups_that_its_names_tell(tmp_path):
+    text = STORED.read_text("utf-8").replace('"yard"', '"s1_yard"')
+    (tmp_path / "labels.json").write_text(text, "utf-8")
+    assert open_dataset(tmp_path).labels.groups == {"s1_yard": "subject 1", "hall/b": "hall/b"}
+
+
 def test_a_data_set_moves_with_its_videos(project):
     assert_is_the_stored_set(open_dataset(project / "set"))
     assert read_dataset(project / "set")[1]["hall/b"] == project / "videos/hall/b.mp4"
@@ -55,7 +67,7 @@ def test_a_changed_video_is_refused(project):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2, "boxes": None}, "Upgrade"),
+        ({"version": 3, "boxes": None}, "Upgrade"),
         ({"actions": ["wave"]}, "does not list"),
         ({"subsets": {"train": ["roof"]}}, "'roof'"),
         ({"format": "other"}, "not a data set"),
