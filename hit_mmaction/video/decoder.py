@@ -191,21 +191,20 @@ class Decoder:
 
     def _room(self, near: list[_Sent], *, failed: bool, at_key: bool) -> float:
         """The most seconds that can be missing among these packets because of damage."""
-        skipped = sum(sent.skipped for sent in near)
-        if self.demuxer.format in FRAMED_FORMATS:
-            if skipped:
-                return max(skipped / 8 / self.fps, _LONGEST_UNMEASURED_LOSS)
+        kind = self.demuxer.format
+        if skipped := sum(sent.skipped for sent in near):
+            most_frames = skipped / (188 if kind == "mpegts" else 8)  # by the smallest packet
+            return max(most_frames / self.fps, _LONGEST_UNMEASURED_LOSS)
+        if kind in FRAMED_FORMATS:
             # Where packets are counted, the ones that failed are known exactly.
-            is_unknown = failed and not self.counts_packets
-            return _LONGEST_UNMEASURED_LOSS * is_unknown
-        is_broken = any(sent.is_corrupt for sent in near)
+            return _LONGEST_UNMEASURED_LOSS * (failed and not self.counts_packets)
         # A program stream flags nothing, but MPEG-1 and MPEG-2 video have a fixed rate.
-        is_broken |= self.demuxer.format == "mpeg" and self._codec_name in _FIXED_RATE
-        measured = (skipped / 188 + 1.5) / self.fps if is_broken or failed else 0.0
-        # A stream also breaks where two recordings are joined, but goes on with a key picture.
-        # So does a playlist, after a segment that could not be fetched.
-        is_join = at_key and self.demuxer.format != "hls"
-        return max(measured, _LONGEST_UNMEASURED_LOSS * (failed or (is_broken and not is_join)))
+        is_broken = kind == "mpeg" and self._codec_name in _FIXED_RATE
+        is_broken |= any(sent.is_corrupt for sent in near)
+        # A stream also breaks where two recordings are joined, and goes on with a key picture. In
+        # a playlist, that is more often a segment that could not be fetched.
+        is_join = at_key and kind != "hls"
+        return _LONGEST_UNMEASURED_LOSS * (failed or (is_broken and not is_join))
 
     def _with_lost(self, received: Iterable[_Received]) -> Iterator[Stamped]:
         """Put the packets that never gave a picture in their places among those that did."""

@@ -17,6 +17,7 @@ from av.stream import Disposition
 from hit_mmaction.errors import InputError
 from hit_mmaction.video.frames import check_size
 from hit_mmaction.video.sources import Source, is_camera, is_stream, open_container, source_name
+from hit_mmaction.video.transport_stream import find_fault
 
 # In these, a packet is a frame. In MPEG streams it may be half of one, or have no time.
 FRAMED_FORMATS = {"mov", "matroska", "avi", "flv"}
@@ -24,7 +25,7 @@ FRAMED_FORMATS = {"mov", "matroska", "avi", "flv"}
 _DECLARE_DURATION = {"mov", "matroska", "flv", "asf", "hls"}
 _DURATION_SLACK = 0.5  # seconds
 # The most bytes that lie between two packets: for each packet, and now and then besides.
-_OVERHEAD = {"matroska": (16, 32), "flv": (20, 0), "avi": (9, 0), "mpegts": (188, 3 * 188)}
+_OVERHEAD = {"matroska": (16, 32), "flv": (20, 0), "avi": (9, 0)}
 _AVI_CHUNK_HEADER = 8  # bytes
 _RATE_PACKETS, _RATE_BYTES = 64, 16 << 20  # the most that is read ahead to measure the rate
 _MAX_ERRORS_IN_A_ROW = 1000
@@ -69,6 +70,9 @@ class Demuxer:
         self.duration = self._declared_duration()
         self.is_live = is_camera(source) or self._is_endless(source)
         self.is_pipe = not is_stream(source) and Path(str(source)).is_fifo()
+        self._file = None if self._is_remote or self.is_pipe else Path(str(source)).absolute()
+        self._previous: tuple[int, int] | None = None  # a packet's position and timestamp
+        self._shortest_step = np.inf
         self.by_arrival, self._waiting_period = False, 0.0
 
     def close(self) -> None:
@@ -89,7 +93,7 @@ class Demuxer:
         """Move to a key picture near a timestamp."""
         self._packets.close()
         self._unread.clear()
-        self._packets, self.ending = self._read(), None
+        self._packets, self.ending, self._previous = self._read(), None, None
         self._container.seek(stamp, stream=self.stream)
 
     def stamp_on_arrival(self, fps: float) -> None:
@@ -131,7 +135,7 @@ class Demuxer:
                 break
         stamps = [packet.pts for packet, _ in self._unread if packet.pts is not None]
         steps = np.diff(np.unique(stamps))
-        if len(steps) < 3 or len(steps) < len(self._unread) - 2:
+        if len(steps) < 2 or len(steps) < len(self._unread) - 2:
             return None
         usual = np.sort(steps)[(len(steps) - 1) // 2]
         return float(1 / (steps[np.abs(steps / usual - 1) < 0.5].mean() * self.tick))
@@ -139,17 +143,18 @@ class Demuxer:
     def _read(self) -> Generator[Demuxed, None, None]:
         end, last_is_short, shift = 0.0, False, 0
         each, besides = _OVERHEAD.get(self.format, (0, 0))
-        next_position: float | None = None
+        next_position: int | None = None
         with closing(self._all_packets()) as packets:
             for packet in packets:
                 is_video, skipped = packet.stream_index == self.stream.index, 0
                 if is_video and each and packet.pos is not None:
                     if next_position is not None:
-                        skipped = max(int(packet.pos - next_position - besides), 0)
+                        skipped = max(packet.pos - next_position - besides, 0)
                     next_position = packet.pos
                 if next_position is not None:
-                    headers = packet.size * 4 / 184 if self.format == "mpegts" else 0
-                    next_position += packet.size + each + headers
+                    next_position += packet.size + each
+                if is_video and self.format == "mpegts":
+                    skipped = self._check_transport(packet)
                 if is_video and self.format == "avi" and packet.dts is not None:
                     # FFmpeg counts the chunks that it finds, so it falls behind after damage.
                     before, shift = shift, self._avi_shift(packet, shift) if skipped else shift
@@ -188,6 +193,8 @@ class Demuxer:
                     yield packet
                     asked = time.monotonic()
                 return
+            except IndexError:  # PyAV's, at the end, if damage has made up further streams.
+                return
             except av.FFmpegError as error:
                 errors += 1
                 if not isinstance(error, av.InvalidDataError) or errors > _MAX_ERRORS_IN_A_ROW:
@@ -196,6 +203,21 @@ class Demuxer:
                         cause = "the connection was closed"
                     self.ending = f"{self.name} cannot be read further ({cause})."
                     return
+
+    def _check_transport(self, packet: av.Packet) -> int:
+        """Where time jumps in a file, flag a break, and count the bytes that are garbled."""
+        if self._file is None or packet.pos is None or packet.dts is None:
+            return 0
+        previous, self._previous = self._previous, (packet.pos, packet.dts)
+        if not previous or packet.pos <= previous[0] or packet.dts <= previous[1]:
+            return 0
+        step, shortest = packet.dts - previous[1], self._shortest_step
+        self._shortest_step = min(shortest, step)
+        if shortest <= step <= 1.5 * shortest:
+            return 0
+        fault = find_fault(self._file, previous[0], packet.pos, self.stream.id)
+        packet.is_corrupt |= fault == "break"
+        return packet.pos - previous[0] if fault == "garbled" else 0
 
     def _avi_shift(self, packet: av.Packet, otherwise: int) -> int:
         """How far a packet's timestamp is behind the one in the file's index."""

@@ -1,3 +1,5 @@
+import random
+
 import av
 import numpy as np
 import pytest
@@ -113,3 +115,42 @@ def test_only_a_break_in_a_regular_count_is_a_missing_image(tmp_path, numbers, i
     reader, frames = read(tmp_path)
     assert [frame.index for frame in frames] == indices
     assert (reader.damage is None) == (indices[-1] == len(numbers) - 1)
+
+
+def with_sound(path, stamps):
+    rng = np.random.default_rng(0)
+    with av.open(path, "w") as container:
+        video = container.add_stream("libx264", 25, {"g": "24"}, width=64, height=48)
+        sound, samples = container.add_stream("aac", 8000, layout="mono"), 0
+        for stamp in stamps:
+            picture = av.VideoFrame.from_ndarray(rng.integers(0, 60, (48, 64, 3), np.uint8))
+            picture.pts = stamp
+            container.mux(video.encode(picture))
+            while samples < stamp * 320:
+                noise = av.AudioFrame.from_ndarray(rng.random((1, 1024), "f"), "fltp", "mono")
+                noise.sample_rate, noise.pts, samples = 8000, samples, samples + 1024
+                container.mux(sound.encode(noise))
+        container.mux(video.encode() + sound.encode())
+    return path
+
+
+@pytest.mark.parametrize("suffix", [".mkv", ".flv", ".ts", ".m2ts", ".mp4"])
+def test_an_uneven_rate_is_no_damage(tmp_path, suffix):
+    stamps = np.cumsum(np.random.default_rng(0).choice([1, 1, 1, 2, 4], 80)).tolist()
+    reader, frames = read(with_sound(tmp_path / f"a{suffix}", stamps))
+    assert [frame.index for frame in frames] == list(range(80)) and reader.damage is None
+
+
+@pytest.mark.parametrize("suffix", [".flv", ".ts", ".mp4"])
+def test_damage_anywhere_moves_no_frame(tmp_path, suffix):
+    whole, rng = with_sound(tmp_path / f"a{suffix}", range(100)).read_bytes(), random.Random(0)
+    for number in range(9):
+        start, length = rng.randrange(len(whole) // 6, len(whole) // 2), rng.choice([300, 4096])
+        fillings = [bytes(length), rng.randbytes(length), b""]
+        filling = fillings[number % (2 if suffix == ".mp4" else 3)]
+        path = tmp_path / f"{number}{suffix}"
+        path.write_bytes(whole[:start] + filling + whole[start + length :])
+        reader, frames = read(path)
+        assert [f.time for f in frames] == pytest.approx([f.index / 25 for f in frames])
+        assert frames[-1].index == len(probe(path).times) - 1 == 99
+        assert (reader.damage is None) == (len(frames) == 100)
