@@ -1,7 +1,6 @@
 """The Holistic Interaction Transformer (HIT) as a plugin for MMAction2."""
 
 import importlib
-import sys
 from typing import Any
 
 __version__ = "0.2.0"
@@ -21,8 +20,3 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     importlib.import_module(f"{__name__}.plugin")
     return getattr(importlib.import_module(f"{__name__}.{_PUBLIC[name]}"), name)
-
-
-# A config may name the package itself in `custom_imports`.
-if "mmengine" in sys.modules:
-    importlib.import_module(f"{__name__}.plugin")

@@ -12,10 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from hit_mmaction.upstream import apply_repairs
-
-    apply_repairs()
-    from hit_mmaction.models.backbones.k700_weights import convert
+    from hit_mmaction.models.backbones.k700 import convert
 
     depth, left_out = convert(args.source, args.output)
     if left_out:

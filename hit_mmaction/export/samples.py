@@ -10,13 +10,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from hit_mmaction.errors import InputError
 from hit_mmaction.models.batching import HeadInputs
 from hit_mmaction.models.detector import HITDetector
 from hit_mmaction.models.movement import CHANNELS as MOVEMENT_CHANNELS
 from hit_mmaction.structures.keypoints import NUM_JOINTS
-from hit_mmaction.video.random_access import read_frames
-from hit_mmaction.video.reader import VideoReader
+from hit_mmaction.video.random_access import probe, read_frames
 from hit_mmaction.video.sampling import Sampling
 
 _NOISE_SIZES = ((4, 3), (9, 16))
@@ -64,13 +62,11 @@ class SampleClips:
             yield clip
 
     def _read(self, video: Path, ticks: np.ndarray, place: float) -> np.ndarray:
-        with VideoReader(video) as reader:
-            if not reader.num_frames:
-                raise InputError(f"{video} does not say how long it is. Give another video.")
-            times = np.arange(reader.num_frames) / (reader.fps or self.sampling.fps)
+        info = probe(video, default_fps=self.sampling.fps)
+        times, view = info.times, self.sampling.view(info.size, info.pixel_aspect)
         spare = max(self.sampling.ticks(times[-1]) - np.ptp(ticks), 0)
         frames = self.sampling.frames_at(ticks - ticks[0] + round(place * spare), times)
-        return read_frames(video, frames.tolist(), self.sampling.view(reader.size).size)
+        return read_frames(video, frames.tolist(), view.size)
 
 
 def sample_boxes(count: int, width: int, height: int) -> Tensor:

@@ -19,9 +19,8 @@ from hit_mmaction.models.roi_head import HITRoIHead
 from hit_mmaction.runtime.accelerate import fold_norms
 from hit_mmaction.runtime.conversion import write_onnx
 from hit_mmaction.runtime.graph import TOLERANCE
-from hit_mmaction.runtime.libraries import import_nncf
 from hit_mmaction.runtime.precision import fast_dtype
-from hit_mmaction.runtime.quantisation import write_int8
+from hit_mmaction.runtime.quantisation import import_nncf, write_int8
 from hit_mmaction.structures.model_card import ModelCard
 from hit_mmaction.video.reader import VideoReader
 from hit_mmaction.video.sampling import Sampling
@@ -78,7 +77,7 @@ def export(
         By number format, the differences from torch's float32. The last is the one that runs.
     """
     names = {path.name for path in out.iterdir()} if out.is_dir() else set()
-    if out.is_file() or (names and not (exported.CARD in names and names <= {*_FILES})):
+    if out.is_file() or (names and not {exported.CARD, exported.HEAD} <= names):
         raise InputError(f"{out} holds something other than an export. Choose a new folder.")
     if int8:
         import_nncf()

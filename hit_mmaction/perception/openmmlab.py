@@ -13,7 +13,7 @@ from mmengine.model import revert_sync_batchnorm
 from hit_mmaction.errors import InputError
 from hit_mmaction.perception.settings import LOCAL_PREFIX
 from hit_mmaction.runtime.accelerate import fold_norms
-from hit_mmaction.runtime.checkpoint_file import read_checkpoint
+from hit_mmaction.runtime.checkpoint_file import read_checkpoint, require_fit, weights_of
 from hit_mmaction.upstream import apply_repairs
 
 _OPTIONS = {"mmaction": "--model", "mmdet": "--detector", "mmpose": "--pose"}
@@ -70,16 +70,10 @@ def load_network(
     except Exception as error:  # A config is a program, which can fail in any way.
         raise InputError(f"{config_file} gives no {scope} model that runs here: {error}") from error
     network = revert_sync_batchnorm(network).eval()
-    state = checkpoint.get("state_dict", checkpoint)
-    try:
-        unfilled = network.load_state_dict(state, strict=False).missing_keys
-    except RuntimeError:
-        unfilled = ["some have other shapes"]
-    if unfilled:
-        raise InputError(
-            f"{weights} does not hold the weights of {name} ({unfilled[0]}). "
-            f"Name their model with {option} or {option}-config."
-        )
+    state, advice = weights_of(checkpoint), f"Name their model with {option} or {option}-config."
+    heading = f"{weights} does not hold the weights of {name}"
+    require_fit(network.state_dict(), state, heading, advice, allow_spare=True)
+    network.load_state_dict(state, strict=False)
     fold_norms(network)
     return LoadedModel(network.to(device), pipeline, checkpoint.get("meta", {}))
 

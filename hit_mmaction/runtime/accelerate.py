@@ -5,12 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from mmcv.cnn import ConvModule
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from hit_mmaction.runtime.allocator import reuse_large_blocks
 from hit_mmaction.runtime.handover import Handover
 from hit_mmaction.runtime.precision import fast_dtype
+from hit_mmaction.upstream.process import reuse_large_blocks
 
 Network = Callable[[Tensor], Any]
 
@@ -26,7 +27,8 @@ def fold_norms(network: nn.Module) -> None:
     """In place, merge the batch norm of each MMCV ``ConvModule`` into its convolution."""
     for block in list(network.modules()):
         norm = getattr(block, "norm", None)
-        if getattr(block, "order", ())[:2] == ("conv", "norm") and hasattr(norm, "running_var"):
+        is_conv_first = isinstance(block, ConvModule) and block.order[:2] == ("conv", "norm")
+        if is_conv_first and hasattr(norm, "running_var"):
             block.conv = fuse_conv_bn_eval(block.conv, norm)  # type: ignore[type-var,arg-type]
             setattr(block, str(block.norm_name), nn.Identity())
             block.efficient_conv_bn_eval_forward = None  # type: ignore[assignment]

@@ -1,7 +1,8 @@
-"""Read weights from a file, a URL or Hugging Face, without running any code in them."""
+"""Read weights from a file, a URL or Hugging Face, running no code, and check that they fit."""
 
 import io
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -9,6 +10,7 @@ import huggingface_hub
 import requests
 import safetensors.torch
 import torch
+from torch import Tensor
 from tqdm import tqdm
 
 from hit_mmaction.errors import InputError
@@ -18,6 +20,8 @@ from hit_mmaction.upstream.checkpoints import allow_mmengine_contents, unreadabl
 FILE_SUFFIXES = (".pth", ".pt", ".bin", ".ckpt", ".pkl", ".pyth", ".tar", ".safetensors")
 HUB_FILE = "model.safetensors"
 TIMEOUT_SECONDS = 30
+
+State = dict[str, Tensor]
 
 
 def read_checkpoint(source: str | Path, remedy: str = "") -> dict:
@@ -32,8 +36,13 @@ def read_checkpoint(source: str | Path, remedy: str = "") -> dict:
         return _read_url(source, remedy)
     path = Path(source).expanduser()
     if _is_hub_name(source):
-        path = _hub_file(source, remedy)
-    elif path.is_dir():
+        try:
+            return _read(_hub_file(source, remedy), source, ".safetensors")
+        except InputError:
+            if not isinstance(huggingface_hub.try_to_load_from_cache(source, HUB_FILE), str):
+                raise
+        return _read(_hub_file(source, remedy, afresh=True), source, ".safetensors")
+    if path.is_dir():
         raise InputError(f"{source} is a folder. Give the checkpoint file in it.")
     elif not path.exists():
         raise InputError(
@@ -41,6 +50,58 @@ def read_checkpoint(source: str | Path, remedy: str = "") -> dict:
             f"{remedy}".rstrip()
         )
     return _read(path, source, path.suffix)
+
+
+def weights_of(checkpoint: Mapping) -> State:
+    """A checkpoint's tensors, without the wrappers that training tools put around them."""
+    for wrapper in ("state_dict", "model"):
+        if isinstance(checkpoint.get(wrapper), Mapping):
+            checkpoint = checkpoint[wrapper]
+    return {
+        re.sub(r"^(module\.|_orig_mod\.)+", "", str(name)): value
+        for name, value in checkpoint.items()
+        if isinstance(value, Tensor)
+    }
+
+
+def weight_shapes(state: Mapping[str, Tensor]) -> dict[str, list[int]]:
+    """By name. Frozen batch norm never reads its counter, and older files have none."""
+    return {
+        name: list(value.shape)
+        for name, value in state.items()
+        if isinstance(value, Tensor) and not name.endswith("num_batches_tracked")
+    }
+
+
+def require_fit(
+    wanted: State, state: State, heading: str, advice: str, *, allow_spare: bool = False
+) -> None:
+    """Raise an ``InputError`` that lists the faults, unless ``state`` fills all of ``wanted``.
+
+    Args:
+        wanted: A network's own weights.
+        state: What is to be loaded into it.
+        heading: The error's first line.
+        advice: Its last.
+        allow_spare: Whether ``state`` may hold more.
+    """
+    needed, given = weight_shapes(wanted), weight_shapes(state)
+    faults = {
+        "left unfilled": [name for name in needed if name not in given],
+        "of another shape": [
+            f"{name} ({given[name]} in the file, {shape} here)"
+            for name, shape in needed.items()
+            if given.get(name, shape) != shape
+        ],
+        "with no place in it": [name for name in given if name not in needed and not allow_spare],
+    }
+    lines = [
+        f"  {len(names)} weights {fault}: {', '.join(names[:3])}{', ...' * (len(names) > 3)}"
+        for fault, names in faults.items()
+        if names
+    ]
+    if lines:
+        raise InputError("\n".join([f"{heading}:", *lines, advice]))
 
 
 def _is_hub_name(source: str) -> bool:
@@ -52,12 +113,12 @@ def _is_hub_name(source: str) -> bool:
     )
 
 
-def _hub_file(name: str, remedy: str) -> Path:
+def _hub_file(name: str, remedy: str, *, afresh: bool = False) -> Path:
     try:
         cached = huggingface_hub.try_to_load_from_cache(name, HUB_FILE)
-        return Path(
-            cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(name, HUB_FILE)
-        )
+        if isinstance(cached, str) and not afresh:
+            return Path(cached)
+        return Path(huggingface_hub.hf_hub_download(name, HUB_FILE, force_download=afresh))
     except Exception as error:  # The hub lets its HTTP client's own errors through.
         raise _failed_download(f"{HUB_FILE} of {name} on Hugging Face", error, remedy) from error
 

@@ -3,18 +3,30 @@
 import os
 import threading
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from hit_mmaction.errors import InputError
-from hit_mmaction.runtime.libraries import openvino_core
+from hit_mmaction.upstream.process import import_without_telemetry
 
 # How far a float32 graph may be from torch, over the largest output. Rounding gives DETR 3e-4.
 TOLERANCE = 1e-3
 
 _PRECISIONS = {torch.float32: "f32", torch.bfloat16: "bf16"}
+
+
+@cache
+def openvino_core() -> Any:
+    """The process's one ``Core``.
+
+    Each one installs a signal stack and frees it when it goes. With two that go out of order,
+    the next signal, such as Ctrl-C, crashes the process.
+    """
+    return import_without_telemetry("openvino").Core()
 
 
 class Graph:

@@ -3,10 +3,21 @@
 import logging
 from collections.abc import Iterable
 from pathlib import Path
+from types import ModuleType
 
 from torch import Tensor
 
-from hit_mmaction.runtime.libraries import import_nncf, import_openvino, openvino_core
+from hit_mmaction.errors import InputError
+from hit_mmaction.runtime.graph import openvino_core
+from hit_mmaction.upstream.process import import_without_telemetry
+
+
+def import_nncf() -> ModuleType:
+    """The ``nncf`` package, which is an extra."""
+    try:
+        return import_without_telemetry("nncf")
+    except ModuleNotFoundError as error:
+        raise InputError("int8 needs NNCF: run `pip install 'hit-mmaction[int8]'`.") from error
 
 
 def write_int8(source: Path, examples: Iterable[Tensor], path: Path) -> None:
@@ -17,7 +28,7 @@ def write_int8(source: Path, examples: Iterable[Tensor], path: Path) -> None:
         examples: Real inputs. They are gone through more than once, and all are used.
         path: OpenVINO's ``.xml``, beside which it writes a ``.bin``.
     """
-    openvino, nncf = import_openvino(), import_nncf()
+    openvino, nncf = import_without_telemetry("openvino"), import_nncf()
     nncf.set_log_level(logging.ERROR)
     model = openvino_core().read_model(source)
     attends = any(step.get_type_name() == "Softmax" for step in model.get_ops())

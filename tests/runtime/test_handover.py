@@ -102,8 +102,8 @@ def test_telemetry_is_never_loaded():
     program = """
 import os, sys
 sys.addaudithook(lambda event, _: event.startswith(("socket.", "urllib.")) and os._exit(3))
-from hit_mmaction.runtime.libraries import import_openvino
-tools = import_openvino().tools
+from hit_mmaction.upstream.process import import_without_telemetry
+tools = import_without_telemetry("openvino").tools
 assert tools.ovc.telemetry_utils.tm.__name__.endswith("stub")
 """
     subprocess.run([sys.executable, "-c", program], check=True)

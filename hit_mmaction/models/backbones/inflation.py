@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hit_mmaction.models.backbones.state import State, fill
+from hit_mmaction.models.backbones.state import fill
+from hit_mmaction.runtime.checkpoint_file import State
 
 # A new residual branch starts weak beside its shortcut, but not at zero, where it gets no gradient.
 BRANCH_GAIN = 0.2

@@ -3,58 +3,24 @@
 import re
 from collections.abc import Mapping
 
-from torch import Tensor, nn
+from torch import nn
 
-from hit_mmaction.errors import InputError
-
-State = dict[str, Tensor]
+from hit_mmaction.runtime.checkpoint_file import State, require_fit, weight_shapes, weights_of
 
 
 def backbone_state(checkpoint: Mapping) -> State:
-    """The backbone's tensors, without the wrappers that training tools put around them."""
-    for wrapper in ("state_dict", "model"):
-        if isinstance(checkpoint.get(wrapper), Mapping):
-            checkpoint = checkpoint[wrapper]
-    state = {
-        re.sub(r"^(module\.|_orig_mod\.)+", "", str(name)): value
-        for name, value in checkpoint.items()
-        if isinstance(value, Tensor)
-    }
-    prefix = "backbone."
+    """The backbone's tensors, from a whole model's or from its own."""
+    state, prefix = weights_of(checkpoint), "backbone."
     inside = {name[len(prefix) :]: state[name] for name in state if name.startswith(prefix)}
     return inside or state
 
 
 def fill(network: nn.Module, state: State, source: str) -> None:
     """Load ``state`` if it matches ``network`` one to one; otherwise change nothing and raise."""
-    wanted, given = _shapes(network.state_dict()), _shapes(state)
-    faults = {
-        "left unfilled": [name for name in wanted if name not in given],
-        "of another shape": [
-            f"{name} ({given[name]} in the file, {shape} here)"
-            for name, shape in wanted.items()
-            if given.get(name, shape) != shape
-        ],
-        "with no place in it": [name for name in given if name not in wanted],
-    }
-    lines = [
-        f"  {len(names)} weights {fault}: {', '.join(names[:3])}{', ...' * (len(names) > 3)}"
-        for fault, names in faults.items()
-        if names
-    ]
-    if lines:
-        heading = f"{source} does not fit the backbone ({type(network).__name__}):"
-        raise InputError("\n".join([heading, *lines, _likely_cause(wanted, given)]))
+    wanted = network.state_dict()
+    heading = f"{source} does not fit the backbone ({type(network).__name__})"
+    require_fit(wanted, state, heading, _likely_cause(weight_shapes(wanted), weight_shapes(state)))
     network.load_state_dict(state, strict=False)
-
-
-def _shapes(state: State) -> dict[str, list[int]]:
-    # Frozen batch norm never reads its counter, and older files have none.
-    return {
-        name: list(value.shape)
-        for name, value in state.items()
-        if not name.endswith("num_batches_tracked")
-    }
 
 
 def _likely_cause(wanted: dict[str, list[int]], given: dict[str, list[int]]) -> str:

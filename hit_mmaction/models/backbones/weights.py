@@ -4,7 +4,7 @@ from torch import nn
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.models.backbones.inflation import inflate, is_image_resnet
-from hit_mmaction.models.backbones.k700_weights import check_version, is_unconverted
+from hit_mmaction.models.backbones.k700 import check_version, is_unconverted
 from hit_mmaction.models.backbones.state import backbone_state, fill
 from hit_mmaction.runtime.checkpoint_file import read_checkpoint
 
