@@ -8,8 +8,23 @@ import msgspec
 
 from hit_mmaction.errors import InputError, newer_format
 
-VERSION = 2  # 2 added options, which a card of version 1 lacks and gets the defaults of.
+VERSION = 3  # 2 and 3 added options and fields, which an older card gets the defaults of.
 META_KEY = "hit"
+STOCK_KEY = "hit_stock"  # In place of a card, parts of a config with MMAction2's own data set.
+
+_SOURCES = ("pretrained", "init_cfg")
+
+
+def without_sources(settings: Any) -> Any:
+    """A model's config without the places that its first weights came from."""
+    if isinstance(settings, Mapping):
+        return {
+            name: None if name in _SOURCES else without_sources(value)
+            for name, value in settings.items()
+        }
+    if isinstance(settings, list | tuple):
+        return type(settings)(map(without_sources, settings))
+    return settings
 
 
 class ModelCard(msgspec.Struct, kw_only=True):
@@ -17,13 +32,15 @@ class ModelCard(msgspec.Struct, kw_only=True):
 
     Attributes:
         version: Of this format, and of the weights' names.
-        model: The model's config.
+        model: The model's config, ``without_sources``.
         classes: Action names, in the order of its scores.
         sampling: Options of ``Sampling``.
         entities: Options of ``EntityRules``.
         perception: The settings of ``hit prepare`` for its training data, where they are known.
         thresholds: For each class with validation examples, the score that gave the best F1.
         trained_on: A digest of each training video's name and length, so none is tested on.
+            Those of the models that it started from count too.
+        seen: Likewise, of the videos and groups that trained or validated any of them.
     """
 
     version: int = VERSION
@@ -34,6 +51,10 @@ class ModelCard(msgspec.Struct, kw_only=True):
     perception: dict[str, Any] | None = None
     thresholds: dict[str, float] = {}
     trained_on: list[str] = []
+    seen: list[str] = []
+
+    def __post_init__(self) -> None:
+        self.model = without_sources(self.model)
 
     def to_dict(self) -> dict[str, Any]:
         """A copy, as plain data."""

@@ -14,6 +14,7 @@ from hit_mmaction.cli.main import main
 from hit_mmaction.datasets.formats.ava import read_ava_detections
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import shipped_configs
+from hit_mmaction.inference.loading import load_model
 
 
 def hit_evaluate(capsys, *arguments):
@@ -145,9 +146,12 @@ def test_the_head_on_a_stock_config_uses_objects_and_poses(
         "param_scheduler": None,
         "optim_wrapper": dict(_delete_=True, optimizer=dict(type="Adam", lr=0.003)),
     }
-    runner = runner_for(path, options)
+    hooks = [dict(type="HITMemoryHook"), dict(type="HITCheckpointHook")]
+    runner = runner_for(path, {**options, "custom_hooks": hooks})
     runner.train()
-    weights = f"{runner.work_dir}/epoch_2.pth"
+    weights, final = f"{runner.work_dir}/epoch_2.pth", Path(runner.work_dir, "model.pth")
+    assert b"data/ava" not in final.read_bytes()
+    assert load_model(final).sampling == load_model(weights).sampling
 
     def scores():
         tested = runner_for(path, {**options, "load_from": weights})
