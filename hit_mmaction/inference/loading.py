@@ -1,6 +1,6 @@
 """Load a model for detection: one of ours, an exported one, or one of MMAction2's."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,17 +12,25 @@ from hit_mmaction.datasets.formats.ava import read_label_map
 from hit_mmaction.datasets.scenes import EntityRules
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import fingerprint
-from hit_mmaction.inference.ava_actions import AVA_ACTIONS
 from hit_mmaction.inference.config_reading import parse_settings, run_config
+from hit_mmaction.inference.stock_actions import AVA_ACTIONS, MULTISPORTS_ACTIONS
 from hit_mmaction.inference.stored_config import build_model
 from hit_mmaction.models.detector import HITDetector
 from hit_mmaction.models.roi_head import HITRoIHead
 from hit_mmaction.perception.openmmlab import find_published
 from hit_mmaction.perception.settings import NO_POSE, PerceptionSettings
 from hit_mmaction.runtime.accelerate import fold_norms
-from hit_mmaction.runtime.checkpoint_file import FILE_SUFFIXES, read_checkpoint
-from hit_mmaction.structures.model_card import ModelCard
+from hit_mmaction.runtime.checkpoint_file import (
+    FILE_SUFFIXES,
+    read_checkpoint,
+    require_fit,
+    weights_of,
+)
+from hit_mmaction.structures.model_card import STOCK_KEY, ModelCard
+from hit_mmaction.upstream.process import import_own_module
 from hit_mmaction.video.sampling import Sampling
+
+_MULTISPORTS_FPS = 25
 
 
 @dataclass(frozen=True)
@@ -54,16 +62,20 @@ def load_model(
     config: str | Path | None = None,
     label_map: str | Path | None = None,
     device: str | None = None,
+    imports: Sequence[str | Path] = (),
 ) -> ActionModel:
     """Load a model, running no code from its checkpoint.
 
     Args:
         source: A checkpoint's path or URL, the folder that ``hit export`` wrote, or the name of
-            an AVA detector in MMAction2's model index.
+            a detector in MMAction2's model index.
         config: For a checkpoint of MMAction2's that holds no config: its file, or its name there.
-        label_map: For one whose classes are not AVA's 80: their ``.pbtxt`` file.
+        label_map: For one whose classes are neither AVA's nor MultiSports': their names' file.
         device: By default the best there is.
+        imports: Names or ``.py`` files of modules that register the model's own classes.
     """
+    names = [imports] if isinstance(imports, str | Path) else imports
+    code = [getattr(import_own_module(module), "__file__", None) for module in names]
     name, path = str(source), Path(source).expanduser()
     if path.is_dir():
         from hit_mmaction.models.exported import load_exported
@@ -77,7 +89,7 @@ def load_model(
     else:
         model = _from_checkpoint(name, config, label_map)
         _move(model.network, device or get_device())
-    files = [Path(file) for file in (path, config, label_map) if file]
+    files = [Path(file) for file in (path, config, label_map, *code) if file]
     return replace(model, identity=[fingerprint(file) or str(file) for file in files])
 
 
@@ -99,7 +111,10 @@ def _from_checkpoint(
         model = _stock(_stored_config(checkpoint, source), label_map, source)
     if isinstance(head := model.network.roi_head, HITRoIHead):
         head.name_classes(model.classes)
-    _fill(model.network, checkpoint, source)
+    state, advice = weights_of(checkpoint), "Use another copy, or the config of their training."
+    heading = f"The weights in {source} do not fit its config"
+    require_fit(model.network.state_dict(), state, heading, advice)
+    model.network.load_state_dict(state, strict=False)
     model.network.eval()
     if not isinstance(model.network, HITDetector):  # That folds a copy by itself.
         fold_norms(model.network)
@@ -129,21 +144,24 @@ def _read_config(config: str | Path) -> Mapping[str, Any]:
 
 
 def _stored_config(checkpoint: Mapping[str, Any], source: str) -> Mapping[str, Any]:
+    if STOCK_KEY in checkpoint.get("meta", {}):
+        return checkpoint["meta"][STOCK_KEY]
     if not isinstance(text := checkpoint.get("meta", {}).get("cfg"), str):
         raise InputError(f"{source} does not say what model it is. Give its config with --config.")
     return parse_settings(text, ("model", "test_dataloader"), source)
 
 
 def _stock(config: Mapping[str, Any], label_map: str | Path | None, source: str) -> ActionModel:
-    """A detector in MMAction2's AVA layout: a keyframe each second, with a clip of its own."""
+    """A detector in MMAction2's AVA layout, in which each keyframe has a clip of its own."""
     try:
         settings, dataset = config["model"], config["test_dataloader"]["dataset"]
         # HIT's `WithEntities` wraps the stock steps.
         wrapper = dataset["pipeline"][0]
         steps = {step["type"]: step for step in wrapper.get("transforms", dataset["pipeline"])}
         clip, fps = steps["SampleAVAFrames"], dataset.get("fps", 30)
+        # With fps=1, timestamps count frames rather than seconds, and each one is a keyframe.
         sampling = Sampling(
-            fps=fps,
+            fps=_MULTISPORTS_FPS if fps == 1 else fps,
             step=round(fps),
             stretch=1,
             clip_len=clip["clip_len"],
@@ -158,33 +176,27 @@ def _stock(config: Mapping[str, Any], label_map: str | Path | None, source: str)
         ) from None
     network = build_model(settings, source)
     if isinstance(head := network.roi_head, HITRoIHead):
-        count, perception = head.num_classes, PerceptionSettings()
+        first, count, perception = 1, head.num_classes, PerceptionSettings()
     else:
-        count = head.bbox_head.num_classes - head.bbox_head.background_class
-        perception = PerceptionSettings(pose=NO_POSE)
+        first = int(head.bbox_head.background_class)  # the first label that is an action
+        count, perception = head.bbox_head.num_classes - first, PerceptionSettings(pose=NO_POSE)
+    labels = dataset.get("custom_classes") or range(first, first + count)
+    published = MULTISPORTS_ACTIONS if fps == 1 else AVA_ACTIONS
     if label_map:
         names = read_label_map(label_map)
-        labels = dataset.get("custom_classes") or range(1, count + 1)
-        classes = tuple(names.get(label, "") for label in labels)
+        if not first and 0 not in names and count in names:  # It counts from 1.
+            labels = range(1, count + 1)
+    elif dataset.get("custom_classes") or count == len(published):
+        names = dict(enumerate(published, first))
     else:
-        classes = AVA_ACTIONS
-    if len(classes) != count:
         raise InputError(
-            f"{source} has {count} classes, so they are not AVA's. Name them with --label-map."
+            f"{source} has {count} classes, which are neither AVA's nor MultiSports'. "
+            "Name them with --label-map."
         )
+    classes = tuple(names.get(label, "") for label in labels)
+    if len(classes) != count or not any(classes):
+        raise InputError(f"{label_map or source} does not name this model's {count} classes.")
     return ActionModel(network, classes, {}, sampling, rules, perception)
-
-
-def _fill(network: Any, checkpoint: Mapping[str, Any], source: str) -> None:
-    state = checkpoint.get("state_dict", checkpoint)
-    try:
-        network.load_state_dict({name.removeprefix("module."): state[name] for name in state})
-    except RuntimeError as error:
-        cause = str(error).splitlines()[1].strip()[:160]
-        raise InputError(
-            f"The weights in {source} do not fit its config ({cause} ...). "
-            "Use another copy, or the config that they were trained with."
-        ) from None
 
 
 def _move(network: Any, device: str) -> None:

@@ -63,7 +63,8 @@ def _check_type(name: object) -> None:
     if not (classes := [table[bare] for table in tables if bare in table]):
         raise InputError(
             f"{name!r} is not a registered model class. "
-            "If it is your own, import its module before you load the model from Python."
+            "If it is your own, name the module that registers it: add --import MODULE_OR_FILE, "
+            "or in Python imports=[...]."
         )
     for found in classes:
         module = found.__module__

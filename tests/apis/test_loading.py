@@ -3,6 +3,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from mmaction.registry import TRANSFORMS
 from mmaction.structures import ActionDataSample
 from mmengine import Config
 from mmengine.structures import InstanceData
@@ -12,9 +13,9 @@ from hit_mmaction.datasets.formats.ava import read_label_map
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import shipped_configs
 from hit_mmaction.inference import loading
-from hit_mmaction.inference.ava_actions import AVA_ACTIONS
 from hit_mmaction.inference.config_reading import parse_settings
 from hit_mmaction.inference.loading import load_model
+from hit_mmaction.inference.stock_actions import AVA_ACTIONS
 from hit_mmaction.inference.stored_config import build_model
 from hit_mmaction.perception.openmmlab import find_published
 from hit_mmaction.video.random_access import read_frames
@@ -60,8 +61,8 @@ def test_pretrained_weights_are_not_looked_for(checkpoint, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda _, state: state.popitem(), "Missing"),
-        (lambda _, state: state.update(extra=torch.ones(1)), "Unexpected"),
+        (lambda _, state: state.popitem(), "left unfilled"),
+        (lambda _, state: state.update(extra=torch.ones(1)), "no place"),
         (lambda card, _: card["classes"].pop(), "does not fit"),
         (lambda card, _: card["sampling"].update(speed=2), "does not fit"),
     ],
@@ -124,6 +125,36 @@ def test_bare_weights_need_a_config_and_other_classes_a_label_map(tmp_path, stoc
     with pytest.raises(InputError, match="--label-map"):
         load_model(weights, config=config)
     assert load_model(weights, config=config, label_map=labels).classes == ("", "mop", *[""] * 4)
+
+
+@pytest.mark.parametrize("backbone", ["slowonly", "slowfast"])
+def test_multisports_detectors_count_frames_and_have_no_background(monkeypatch, backbone):
+    name = f"{backbone}_kinetics400-pretrained-r50_8xb16-4x16x1-8e_multisports-rgb"
+    config = Config.fromfile(find_published("mmaction", name)[0]).to_dict()
+    config["model"]["backbone"] = dict(type="mmaction.ResNet3dSlowOnly", depth=18, base_channels=1)
+    model = loading._stock(config, None, name)
+    assert len(model.classes) == 66
+    assert model.classes[::33] == ("aerobic push up", "football shoot")
+    # On its own 25 frames/s, every frame is a keyframe, with the clip that MMAction2 cuts for it.
+    sampling, times = model.sampling, np.arange(200) / 25
+    assert sampling.keyframes(sampling.ticks(times)).all()
+    options = dict(config["test_dataloader"]["dataset"]["pipeline"][1])
+    theirs = TRANSFORMS.build(options)(
+        dict(fps=1, timestamp=101, timestamp_start=1, total_frames=200)
+    )
+    ticks, _ = sampling.plan(sampling.ticks(times[[100]]), 200)
+    assert sampling.frames_at(ticks, times).tolist() == theirs["frame_inds"].tolist()
+
+    for first in (0, 1):
+        names = {first + label: f"move {label}" for label in range(66)}
+        monkeypatch.setattr(loading, "read_label_map", lambda _, names=names: names)
+        assert loading._stock(config, "map.txt", name).classes == tuple(names.values())
+
+
+def test_a_detector_of_some_of_ava_s_classes_has_their_names(stock_config):
+    stock_config.model.roi_head.bbox_head.num_classes = 3
+    stock_config.test_dataloader.dataset.custom_classes = [11, 14]
+    assert loading._stock(stock_config.to_dict(), None, "x").classes == ("sit", "walk")
 
 
 def test_hits_head_on_a_stock_detector(data, tmp_path):
