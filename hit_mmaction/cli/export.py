@@ -14,6 +14,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--int8", **videos, help="also quantise the backbone, calibrated on these: less exact"
     )
+    parser.add_argument(
+        "--import",
+        dest="imports",
+        metavar="MODULE_OR_FILE",
+        action="append",
+        default=[],
+        help="import this first, for a model with classes of your own",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -24,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
     from hit_mmaction.structures.model_card import ModelCard
 
     card = ModelCard.of(read_checkpoint(args.checkpoint), args.checkpoint)
-    network = card and load_model(args.checkpoint, device="cpu").network
+    network = card and load_model(args.checkpoint, device="cpu", imports=args.imports).network
     if card is None or not isinstance(network, HITDetector):
         raise InputError(
             f"{args.checkpoint} is no HITDetector with a model card. "
