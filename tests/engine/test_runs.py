@@ -234,20 +234,24 @@ def test_testing_sees_what_a_fused_optimiser_did_to_the_backbone(runner_for, opt
     assert not torch.allclose(features(), before, rtol=0.05)
 
 
-def test_resuming_a_finished_run_keeps_its_thresholds_and_amp_shares_the_cache(
-    runner_for, demo_data
+def test_runs_with_and_without_amp_share_their_features(
+    runner_for, demo_data, tmp_path, monkeypatch
 ):
-    def thresholds(changes):
-        options = {"data_root": str(demo_data), "train_cfg.max_iters": 2, **changes}
-        runner = runner_for("hit_demo.py", {**options, "optim_wrapper.type": "AmpOptimWrapper"})
-        runner.train()
-        return runner.work_dir, torch.load(f"{runner.work_dir}/model.pth")["meta"]["hit"][
-            "thresholds"
-        ]
+    decoded, read = [], Clip.read
+    monkeypatch.setattr(Clip, "read", lambda clip: decoded.append(clip) or read(clip))
 
-    folder, first = thresholds({})
-    assert len(first) == 10
-    assert thresholds({"resume": True, "load_from": f"{folder}/iter_2.pth"})[1] == first
+    def features_after(wrapper, cache):
+        decoded.clear()
+        monkeypatch.setenv("HIT_CACHE", str(tmp_path / cache))
+        options = {"data_root": str(demo_data), "train_cfg.max_iters": 1}
+        unvalidated = dict.fromkeys(["val_cfg", "val_dataloader", "val_evaluator"])
+        runner_for("hit_demo.py", {**options, **unvalidated, "optim_wrapper.type": wrapper}).train()
+        return {path.name: path.read_bytes() for path in (tmp_path / cache).glob("features/[!.]*")}
+
+    mixed = features_after("AmpOptimWrapper", "one")
+    assert len(decoded) == 16
+    assert features_after("OptimWrapper", "one") == mixed and not decoded
+    assert features_after("OptimWrapper", "other") == mixed and decoded
 
 
 def test_movement_is_not_learnt_from_entities_of_only_the_labelled_frames(
