@@ -66,7 +66,8 @@ class HITCheckpointHook(Hook):
         folder = Path(runner.work_dir)
         refusal = f"Another run is training in {folder}. Stop it, or add --work-dir FOLDER."
         self._lock = ExitStack()
-        self._lock.enter_context(exclusive(folder / ".lock", refusal))
+        # In a notebook, a run that was interrupted still holds it.
+        self._lock.enter_context(exclusive(folder.resolve() / ".lock", refusal, nestable=True))
         self._run = resuming.describe_run(runner)
         self._note_videos(runner)
         is_new = not runner._resume or not _is_own(runner, runner._load_from)

@@ -198,7 +198,6 @@ def test_a_signal_loses_no_finished_iteration(train, tmp_path, number, in_update
         assert signal.getsignal(number) is signal.default_int_handler
     finally:
         signal.signal(number, before)
-    (tmp_path / ".lock").unlink()  # as the end of the process would free it
     assert len(train(tmp_path, {**rarely, "resume": True})) == 4 - done
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 import zlib
 from pathlib import Path
 
@@ -73,7 +74,14 @@ def assert_same(first, second):
 def test_each_default_url_belongs_to_a_recognizer_that_loads_whole(load, name):
     ours = settings(name)
     zoo = yaml.safe_load((STOCK / "configs/recognition/slowfast/metafile.yml").read_text())
-    (entry,) = [model for model in zoo["Models"] if model["Weights"] == ours.init_cfg.checkpoint]
+    # The metafile's date for R101 is not that of the published file, so the hash decides.
+    name_and_hash = tuple(re.split(r"_\d{8}-", ours.init_cfg.checkpoint))
+    (entry,) = [
+        model
+        for model in zoo["Models"]
+        if tuple(re.split(r"_\d{8}-", model["Weights"])) == name_and_hash
+    ]
+    assert "_20220818-" in ours.init_cfg.checkpoint
     theirs = Config.fromfile(STOCK / entry["Config"]).model
     recognizer = build(theirs, "mmaction")
     network = load(cleared(backbone(name)), {"state_dict": recognizer.state_dict()})
