@@ -273,7 +273,7 @@ def _stock_settings(config: dict[str, Any]) -> dict[str, Any]:
     """What detection needs of a config with MMAction2's own data set, which gives no card."""
     dataset = (config.get("test_dataloader") or {}).get("dataset", {})
     kept = {name: dataset[name] for name in ("fps", "custom_classes") if name in dataset}
-    first = next(iter(steps := dataset.get("pipeline", [])), {})
+    first = (steps := dataset.get("pipeline") or [dict(type="")])[0]
     sampling = [
         step
         for step in first.get("transforms", steps)

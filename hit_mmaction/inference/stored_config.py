@@ -34,7 +34,8 @@ def build_model(config: Mapping[str, Any], source: str) -> Any:
         with DefaultScope.overwrite_default_scope("mmaction"):
             return ACTION_MODELS.build(ConfigDict(checked_settings(config, "model")))
     except Exception as error:  # A constructor can fail in any way on a stranger's settings.
-        raise InputError(f"{source} describes no model that can be built: {error}") from error
+        cause = str(error) or type(error).__name__
+        raise InputError(f"{source} describes no model that can be built: {cause}") from error
 
 
 def checked_settings(value: Any, key: str, parent: str = "") -> Any:

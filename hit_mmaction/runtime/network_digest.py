@@ -16,7 +16,10 @@ from hit_mmaction.files import digest
 
 _PACKAGE = Path(__file__).parents[1]
 # Code in these folders is known by its version.
-_RELEASED = (_PACKAGE, *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
+_RELEASED = [
+    _PACKAGE,
+    *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")),
+]
 
 
 def network_digest(network: nn.Module) -> str:
@@ -27,7 +30,7 @@ def network_digest(network: nn.Module) -> str:
     weights = hashlib.sha256()
     for tensor in network.state_dict().values():
         weights.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
-    kinds = list(dict.fromkeys(map(type, network.modules())))
+    kinds: list[type[nn.Module]] = list(dict.fromkeys(map(type, network.modules())))
     packages = {base.__module__.partition(".")[0] for kind in kinds for base in kind.__mro__}
     versions = [
         str(getattr(sys.modules.get(name), "__version__", ""))

@@ -152,7 +152,7 @@ def test_multisports_detectors_count_frames_and_have_no_background(monkeypatch, 
 
 
 def test_a_detector_of_some_of_ava_s_classes_has_their_names(stock_config):
-    stock_config.model.roi_head.bbox_head.num_classes = 3
+    stock_config.model.roi_head.bbox_head.update(num_classes=3, topk=1)
     stock_config.test_dataloader.dataset.custom_classes = [11, 14]
     assert loading._stock(stock_config.to_dict(), None, "x").classes == ("sit", "walk")
 
