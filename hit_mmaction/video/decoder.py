@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from fractions import Fraction
-from itertools import chain
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import av
@@ -240,7 +240,18 @@ class Decoder:
                 last = last if frame.stamp is None else frame.stamp
                 yield frame
         after = [s for s in unshown.values() if s is None or last is None or s > last]
-        yield from map(Stamped, sorted(after, key=lambda stamp: stamp or 0))
+        after.sort(key=lambda stamp: stamp or 0)
+        yield from map(Stamped, after)
+        yield from self._lost_tail(after[-1] if after else last)
+
+    def _lost_tail(self, last: int | None) -> Iterator[Stamped]:
+        """The frames from the stamp ``last`` to the declared end, if the file is all there."""
+        demuxer = self.demuxer
+        if last is not None and demuxer.duration and demuxer.lost_tail:
+            count = round((demuxer.duration - last * demuxer.tick) * self.fps) - 1
+            if 0 < count <= demuxer.lost_tail / 8:
+                demuxer.ending = None
+                yield from repeat(Stamped(None), count)
 
     def _first_picture(self) -> _Received:
         first = next(self._pictures, None)

@@ -48,6 +48,7 @@ class Demuxer:
         has_clock: Whether frames have times of their own, unlike in a raw stream.
         duration: Seconds that the container declares, or None.
         ending: None, or a sentence once the packets have ended before they should have.
+        lost_tail: Once they have, the bytes that damage kept from being read.
     """
 
     def __init__(self, source: Source) -> None:
@@ -56,6 +57,7 @@ class Demuxer:
         self._unread: deque[Demuxed] = deque()
         self._packets = self._read()
         self.ending: str | None = None
+        self.lost_tail = 0
         try:
             self.stream = self._video_stream()
         except BaseException:
@@ -94,6 +96,7 @@ class Demuxer:
         self._packets.close()
         self._unread.clear()
         self._packets, self.ending, self._previous = self._read(), None, None
+        self.lost_tail = 0
         self._container.seek(stamp, stream=self.stream)
 
     def stamp_on_arrival(self, fps: float) -> None:
@@ -141,7 +144,7 @@ class Demuxer:
         return float(1 / (steps[np.abs(steps / usual - 1) < 0.5].mean() * self.tick))
 
     def _read(self) -> Generator[Demuxed, None, None]:
-        end, last_is_short, shift = 0.0, False, 0
+        end, last_is_short, shift, largest = 0.0, False, 0, 0
         each, besides = _OVERHEAD.get(self.format, (0, 0))
         next_position: int | None = None
         with closing(self._all_packets()) as packets:
@@ -165,11 +168,15 @@ class Demuxer:
                 if packet.pts is not None and packet.time_base:
                     length = (packet.duration or 0) * (2 if is_video else 1)
                     end = max(end, (packet.pts + length) * float(packet.time_base))
-                last_is_short = packet.is_corrupt
+                last_is_short, largest = packet.is_corrupt, max(largest, packet.size)
                 if is_video:
                     yield Demuxed(packet, skipped)
         if self.format != "hls":  # A playlist's timestamps start anywhere, and may start again.
             self.check_end(end)
+        if self.ending and self._file and self.format == "matroska" and next_position:
+            # A file that was cut off ends within its next packet.
+            tail = (self._container.size or 0) - next_position
+            self.lost_tail = tail if tail > 2 * largest else 0
         # In MPEG streams, the flag also marks the place where two recordings were joined.
         if last_is_short and not self.ending and self.format not in ("mpegts", "hls"):
             self.ending = f"{self.name} is cut off."

@@ -2,11 +2,10 @@
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -37,9 +36,6 @@ class VideoInfo:
     fps: float = DEFAULT_FPS
     fps_is_assumed: bool = False
     has_clock: bool = True
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.size, self.times))
 
 
 def read_frames(path: str | Path, indices: Sequence[int], size: Size | None = None) -> np.ndarray:

@@ -80,6 +80,13 @@ def test_damage_at_either_end(tmp_path, encode, monkeypatch, suffix, packet, los
     assert len(probe(path).times) == len(read_frames(path, range(30))) == 30
 
 
+def test_damage_in_the_last_cluster_is_no_cut(tmp_path, encode):
+    path = encode(tmp_path / "a.webm", 100, "libvpx", g="200", deadline="realtime")
+    reader, frames = read(zeroed(path, tmp_path, [range(30, 32)]))
+    assert len(frames) == 30 and "frames 30 to 99" in reader.damage and "cut" not in reader.damage
+    assert probe(path).times == pytest.approx(np.arange(100) / 25)
+
+
 def test_much_damage_is_told_briefly(tmp_path, encode):
     path = encode(tmp_path / "a.avi", 100, **KINDS["mjpeg.avi"])
     reader, _ = read(zeroed(path, tmp_path, range(1, 99, 2)))
