@@ -44,7 +44,7 @@ class OpenedLabels:
             self.stored.require_unchanged(video)
             return [path]
         folders = _VIDEO_FOLDERS[self.kind]
-        if found := [path for name in folders if (path := find_video(self.root / name, video))]:
+        if found := [*filter(None, (find_video(self.root / name, video) for name in folders))]:
             return found
         raise InputError(
             f"{video} is expected as a video file or a folder of frames under one of "

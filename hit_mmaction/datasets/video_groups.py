@@ -104,7 +104,7 @@ def join_groups(videos: Collection[str], bonds: Iterable[Bond]) -> dict[str, str
         for name, key in bond.keys:
             joined.add((-rank, key))
             joined.merge((0, name), (-rank, key))
-    groups = {}
+    groups: dict[str, str] = {}
     for members in joined.subsets():
         groups |= dict.fromkeys((name for rank, name in members if not rank), min(members)[1])
     return {name: groups[name] for name in videos}

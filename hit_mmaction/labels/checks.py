@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -27,8 +27,24 @@ def check_labels(labels: Labels, places: RowPlaces | None = None) -> list[Proble
 
 
 def check_split(labels: Labels, video_paths: Mapping[str, Path]) -> list[Problem]:
-    """Videos on two sides, and classes that a side lacks."""
-    return [*check_sides(labels.subsets, video_paths), *check_classes(labels)]
+    """Videos and groups on two sides, and classes that a side lacks."""
+    problems = [*check_sides(labels.subsets, video_paths), *check_classes(labels)]
+    if parted := sorted(parted_groups(labels.subsets, labels.groups)):
+        message = (
+            f"the videos of {quoted(parted, 3)} are on two sides, so scores may be too high. "
+            "Import with --new-split, and without --test-videos, to keep each group together."
+        )
+        problems.append(Problem(None, message, Severity.WARNING))
+    return problems
+
+
+def parted_groups(subsets: Mapping[str, Collection[str]], groups: Mapping[str, str]) -> set[str]:
+    """The groups that are on two sides."""
+    sides = defaultdict(set)
+    for side, names in subsets.items():
+        for name in groups.keys() & names:
+            sides[groups[name]].add(side)
+    return {group for group in sides if len(sides[group]) > 1}
 
 
 def check_classes(labels: Labels) -> list[Problem]:
@@ -53,7 +69,7 @@ def describe_problems(problems: Iterable[Problem]) -> str:
     kinds = defaultdict(list)
     for problem in sorted(dict.fromkeys(problems), key=lambda problem: problem.severity):
         kinds[problem.severity, _wording(problem)].append(problem)
-    lines = []
+    lines: list[str] = []
     for (severity, _), alike in kinds.items():
         shown = _ERRORS_OF_A_KIND if severity is Severity.ERROR else 1
         lines += map(str, alike[:shown])

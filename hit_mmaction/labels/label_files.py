@@ -49,8 +49,7 @@ def _is_boris(path: Path) -> bool:
 
 
 def _is_intervals(path: Path) -> bool:
-    names = header_names(path, ["start", "end", "start_time", "end_time", "x1", "x", "xmin", "cx"])
-    return names in ({"start", "end"}, {"start_time", "end_time"})
+    return len(header_names(path, ["start", "end", "stop", "start_time", "end_time"])) >= 2
 
 
 LABEL_FORMATS = [
@@ -64,8 +63,8 @@ LABEL_FORMATS = [
     LabelFormat("a COCO file", _has_keys({"images", "annotations"})),
     LabelFormat("the labels.json of another data set", _has_keys({"format", "subsets"})),
     LabelFormat("a BORIS file of times without boxes", _is_boris),
-    LabelFormat("a table of times without boxes", _is_intervals),
     LabelFormat("a CSV with named columns", is_plain_csv, read_plain_csv),
+    LabelFormat("a table of times without boxes", _is_intervals),
     LabelFormat("a CSV in AVA's layout", is_ava_csv, read_ava_csv),
 ]
 

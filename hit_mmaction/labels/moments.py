@@ -65,7 +65,8 @@ def place_rows(
     """
     moments, times = np.array([row.moment for row in video.rows], float), info.times
     if video.images and path.is_dir():
-        numbers = {image: number for number, image in enumerate(frame_names(path))}
+        # Backwards, since an image also stands in for any that are missing after it.
+        numbers = {image: number for number, image in [*enumerate(frame_names(path))][::-1]}
         if numbers.keys() >= set(video.images.values()):
             frames = np.array([numbers[video.images[int(moment)]] for moment in moments], np.int64)
             return frames, np.unique(frames)

@@ -54,7 +54,8 @@ def resolve(files: Sequence[LabelFile], folder: VideoFolder, options: ImportOpti
     problems = [problem for file in files for problem in file.problems]
     action_names, actions = _actions(files, problems)
     videos: dict[str, LabelledVideo] = {}
-    tables, values = [], defaultdict(list)
+    values: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    tables = []
     for name, sources in sorted(_by_video(files, folder, problems).items()):
         found: list[Problem] = []
         if resolved := _resolve_video(name, folder.paths[name], sources, actions, options, found):

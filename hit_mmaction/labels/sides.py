@@ -1,7 +1,7 @@
 """Choose an import's groups and sides, and say why."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from hit_mmaction.datasets.video_groups import (
     usable_bonds,
 )
 from hit_mmaction.errors import InputError
+from hit_mmaction.labels.checks import parted_groups
 from hit_mmaction.labels.copies import identical_files, look_alikes
 from hit_mmaction.labels.options import ImportOptions
 from hit_mmaction.labels.readers.label_rows import GROUP_COLUMNS, quoted
@@ -23,7 +24,6 @@ from hit_mmaction.structures.actions import Labels
 from hit_mmaction.structures.problems import Place, Problem, Severity
 
 _Columns = Mapping[str, list[tuple[str, str]]]
-_Subsets = Mapping[str, Collection[str]]
 
 
 def choose_groups(
@@ -125,9 +125,9 @@ def choose_sides(
         problems.append(Problem(None, message, severity))
 
     groups, before = labels.groups, earlier.labels.subsets if earlier else {}
-    kept: _Subsets = {} if options.new_split else before
+    kept: Mapping[str, Collection[str]] = {} if options.new_split else before
     if earlier and options.group_by != earlier.group_by:
-        parted = _parted(kept, groups)
+        parted = parted_groups(kept, groups)
         kept = {side: [n for n in kept[side] if groups.get(n) not in parted] for side in kept}
     seen = seen_videos(labels, folder.paths, seen_digests) if seen_digests else set()
     seen_groups = {groups[name] for name in seen}
@@ -156,19 +156,7 @@ def choose_sides(
             f"the earlier side of {stayed} of the videos is kept. --new-split deals them anew."
         )
         say(message, Severity.NOTE)
-    if parted := _parted(subsets, groups):
-        cause = "--test-videos" if test else "the earlier split, which --new-split forgets,"
-        say(f"{cause} parts {quoted(sorted(parted), 3)}, so scores may be too high.")
     return subsets
-
-
-def _parted(subsets: _Subsets, groups: Mapping[str, str]) -> set[str]:
-    """The groups that are on two sides."""
-    sides = defaultdict(set)
-    for side, names in subsets.items():
-        for name in groups.keys() & names:
-            sides[groups[name]].add(side)
-    return {group for group in sides if len(sides[group]) > 1}
 
 
 def _read_test_videos(

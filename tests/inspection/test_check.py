@@ -40,7 +40,7 @@ def test_all_faults_are_listed_at_once(data, capsys):
     status, said = check(data, capsys)
     assert status == 1
     for expected in (
-        "train_000.mp4: it does not exist",
+        "train_000.mp4. Put it back",
         "train_001.mp4: it has changed",
         "frame 500 of test_009",
         "lacks 'train_002'",

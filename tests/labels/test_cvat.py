@@ -221,6 +221,12 @@ def test_a_checkbox_holds_until_it_is_set_again(run_import):
     ]
 
 
+def test_a_box_on_its_side_swaps_width_and_height(run_import):
+    lying = box(0, x=20).replace("<box", '<box rotation="90"')  # 10 wide, 38 high, about (25, 21)
+    (row,) = run_import({"a.xml": export(track("fall", lying))}).rows
+    assert row[4:] == pytest.approx((6, 16, 44, 26))
+
+
 def test_a_task_of_stills_needs_their_rate(run_import):
     files = {"a.xml": export(WAVE, task="<size>5</size><mode>annotation</mode>")}
     with pytest.raises(InputError, match="count stills"):

@@ -49,6 +49,12 @@ def test_each_person_is_on_one_side_also_after_more_are_labelled(hit_import, arg
     assert (len(labels.subsets["test"]), len(set(labels.groups.values()))) == (8, 4)
 
 
+def test_a_list_of_test_videos_is_obeyed_with_a_warning(hit_import, tmp_path, capsys):
+    (tmp_path / "test.txt").write_text("ann-0")
+    assert hit_import("subject", "--test-videos", "test.txt").subsets["test"] == ("ann-0",)
+    assert "'subject ann' are on two sides" in capsys.readouterr().out
+
+
 def test_naming_the_groups_mends_an_earlier_split(hit_import):
     assert len(people(hit_import("who"))) > 4
     assert hit_import("who", "--group-by", "whom") is None

@@ -59,12 +59,12 @@ def write_cvat(
     _add(root, dict(version="1.1", meta=dict(task=task, source=_text(source))))
     ids = count()
     for person, track in sorted(_tracks(boxes).items()):
-        for actions, frames in groupby(sorted(track), lambda frame, of=track: of[frame][1]):
+        for actions, part in groupby(sorted(track.items()), lambda item: item[1][1]):
             values = {PERSON_ID: str(person)} | {
                 names[a]: "true" for a in sorted(actions) if a >= 0
             }
             element = SubElement(root, "track", id=str(next(ids)), label="person", source="auto")
-            element.extend(_boxes({f: track[f][0] for f in frames}, num_frames, tolerance))
+            element.extend(_boxes({f: xyxy for f, (xyxy, _) in part}, num_frames, tolerance))
             # CVAT takes a track's own attributes from its last box.
             for box in dict.fromkeys([element[0], element[-1]]):
                 for name, value in values.items():

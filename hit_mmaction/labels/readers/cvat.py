@@ -1,5 +1,6 @@
 """Read "CVAT for video 1.1": the export of a task, a job or a project."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from hit_mmaction.labels.options import ImportOptions
 from hit_mmaction.labels.readers.cvat_xml import Attributes, Shape, Track, read_xml
 from hit_mmaction.labels.readers.label_rows import (
     MAX_ROWS,
+    Box,
     LabelFile,
     MomentUnit,
     Row,
@@ -94,8 +96,8 @@ def read_cvat(path: Path, options: ImportOptions) -> LabelFile:
         elif track.label in labels:
             for shape in _visible_shapes(track, task, file):
                 for action in actions_of(track.label, shape.attributes) or (None,):
-                    frame = shape.frame - task.offset
-                    task.video.rows.append(Row(shape.line, frame, shape.xyxy, action, person))
+                    frame, xyxy = shape.frame - task.offset, _upright(shape)
+                    task.video.rows.append(Row(shape.line, frame, xyxy, action, person))
                     num_rows += 1
                 if num_rows > MAX_ROWS:
                     check_limit(Place(file.name, shape.line), num_rows, MAX_ROWS, "boxes")
@@ -164,8 +166,8 @@ def _warn_of_other_shapes(tracks: list[Track], file: LabelFile) -> None:
         message = f"{len(others)} tracks are not boxes ({kinds}), and are left out."
         file.report(message, Severity.WARNING, others[0].line)
     if turned := [shape for track in tracks for shape in track.shapes if shape.rotation % 180]:
-        message = f"{len(turned)} boxes are rotated, and are read without their rotation."
-        file.report(message, Severity.WARNING, turned[0].line)
+        message = f"{len(turned)} boxes are rotated, and each is read as the upright box around it."
+        file.report(message, Severity.NOTE, turned[0].line)
 
 
 def _read_labels(
@@ -240,6 +242,17 @@ def _persons(tracks: list[Track]) -> list[str]:
         return [track.id for track in tracks]
     spare = count(max((int(n) for n in named if n.isdecimal() and len(n) < 9), default=-1) + 1)
     return [name or str(next(spare)) for name in named]
+
+
+def _upright(shape: Shape) -> Box:
+    """The box around one that is rotated about its centre."""
+    if not shape.rotation % 180:
+        return shape.xyxy
+    x1, y1, x2, y2 = shape.xyxy
+    cos, sin = (abs(ratio(math.radians(shape.rotation))) for ratio in (math.cos, math.sin))
+    x, y, width, height = (x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1
+    across, down = (width * cos + height * sin) / 2, (width * sin + height * cos) / 2
+    return x - across, y - down, x + across, y + down
 
 
 def _visible_shapes(track: Track, task: _Task, file: LabelFile) -> Iterator[Shape]:
