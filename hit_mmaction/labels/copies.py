@@ -38,7 +38,9 @@ def look_alikes(labels: Labels, paths: Mapping[str, Path]) -> list[tuple[str, st
 
     Movement is compared, not pictures, since all the pictures of a fixed camera are alike.
     """
-    clocks = {name: v.times for name, v in labels.videos.items() if v.times is not None}
+    clocks = {
+        name: times for name in sorted(paths) if (times := labels.videos[name].times) is not None
+    }
     names = sorted(clocks, key=lambda name: clocks[name][-1])
     lengths = np.array([clocks[name][-1] for name in names])
     starts = lengths.searchsorted(lengths - _SAME_SECONDS)
@@ -50,7 +52,7 @@ def look_alikes(labels: Labels, paths: Mapping[str, Path]) -> list[tuple[str, st
         with suppress(InputError):
             changes[index] = _change(paths[name], clocks[name])
         alike = np.flatnonzero(changes[start:index] @ changes[index] >= _LEAST_LIKENESS)
-        pairs += [(name, names[start + other]) for other in alike]
+        pairs += [(name, names[start + other]) for other in alike[:1]]
     return pairs
 
 

@@ -37,14 +37,16 @@ def choose_groups(
     names = list(labels.videos)
     if group_by == "none":
         return {name: name for name in names}
-    pairs = identical_files({name: paths[name] for name in names}) + look_alikes(labels, paths)
-    bonds = [Bond("being copies", [(name, pair[1]) for pair in pairs for name in pair])]
-    guesses = []
-    if group_by in (None, "auto"):
-        guesses = name_bonds(labels) + [_column(c, columns) for c in GROUP_COLUMNS if c in columns]
-        bonds = usable_bonds(actions_by_video(labels.boxes), guesses, bonds)
+    same = identical_files({name: paths[name] for name in names})
+    alike = look_alikes(
+        labels, {name: paths[name] for name in set(names) - {name for name, _ in same}}
+    )
+    sure, guesses = [_pairs("being copies", same)], [_pairs("moving alike, as copies do", alike)]
+    if group_by is None or group_by == "auto":
+        guesses += name_bonds(labels) + [_column(c, columns) for c in GROUP_COLUMNS if c in columns]
     else:
-        bonds.append(_asked_for(str(group_by), names, columns, problems))
+        sure.append(_asked_for(group_by, names, columns, problems))
+    bonds = usable_bonds(actions_by_video(labels.boxes), guesses, sure)
     for bond in [*bonds, *(guess for guess in guesses if guess not in bonds)]:
         sizes = Counter(join_groups(names, [bond]).values())
         if not (joined := [group for group, size in sizes.items() if size > 1]):
@@ -56,10 +58,14 @@ def choose_groups(
         else:
             message = (
                 f"{what} ({quoted(joined, 3)}), but are parted, or most actions could not be "
-                "tested. Scores may be too high for new footage. --group-by overrules this."
+                "tested. Scores may be too high for new footage."
             )
             problems.append(Problem(None, message, Severity.WARNING))
     return join_groups(names, bonds)
+
+
+def _pairs(reason: str, pairs: list[tuple[str, str]]) -> Bond:
+    return Bond(reason, [(name, pair[1]) for pair in pairs for name in pair])
 
 
 def _column(column: str, columns: _Columns) -> Bond:

@@ -41,7 +41,7 @@ def test_all_faults_are_listed_at_once(data, capsys):
     assert status == 1
     for expected in (
         "train_000.mp4. Put it back",
-        "train_001.mp4: it has changed",
+        "train_001.mp4 has changed",
         "frame 500 of test_009",
         "lacks 'train_002'",
         "lacks 1 labelled frames of train_003, from frame 11",
