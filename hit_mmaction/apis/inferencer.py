@@ -2,8 +2,8 @@
 
 import os
 import unicodedata
-import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from hit_mmaction.errors import InputError
 from hit_mmaction.files import digest, fingerprint
 from hit_mmaction.inference.detection import Detection
 from hit_mmaction.inference.loading import ActionModel, load_model
-from hit_mmaction.outputs.output_folder import EVENTS, OutputFolder, locked
+from hit_mmaction.outputs.output_folder import EVENTS, OutputFolder, latest_file, locked
 from hit_mmaction.outputs.output_writer import VideoJob
 from hit_mmaction.outputs.signals import finishing_first
 from hit_mmaction.outputs.writer_table import WRITERS, valid_text, write_outputs
@@ -23,7 +23,7 @@ from hit_mmaction.perception.finders import Perception, StoredPerception
 from hit_mmaction.perception.networks import NetworkPerception
 from hit_mmaction.perception.settings import ModelFiles, PerceptionSettings
 from hit_mmaction.tubes.events import MIN_DURATION
-from hit_mmaction.video.sources import Source, is_camera, is_stream, source_name
+from hit_mmaction.video.sources import Source, is_camera, is_stream, short_name, source_name
 from hit_mmaction.visualization.overlay import DEFAULT_THRESHOLD
 
 
@@ -56,6 +56,8 @@ class HITInferencer:
         live: Use only past memory, and drop frames rather than fall behind. By default that is
             done for cameras and streams.
         min_score: One threshold for the events of all actions, in place of the model's own.
+        min_person_score: The detector's score from which a box is a person, in place of the
+            model's own.
         min_duration: Seconds below which an event is left out.
         fps: The frame rate of frame folders; by default the model's.
 
@@ -77,16 +79,21 @@ class HITInferencer:
         device: str | None = None,
         live: bool | None = None,
         min_score: float | None = None,
+        min_person_score: float | None = None,
         min_duration: float = MIN_DURATION,
         fps: float | None = None,
     ) -> None:
-        if min_score is not None and not 0 <= min_score <= 1:
-            raise InputError(f"--min-score is {min_score}. Give 0 to 1, such as 0.5.")
+        for option, score in (("--min-score", min_score), ("--min-person-score", min_person_score)):
+            if score is not None and not 0 <= score <= 1:
+                raise InputError(f"{option} is {score}. Give 0 to 1, such as 0.5.")
         if not 0 <= min_duration < float("inf"):
             raise InputError(f"--min-duration is {min_duration}. Give seconds, from 0 up.")
         if keypoints and not entities:
             raise InputError("--keypoints needs the boxes that go with them. Add --entities.")
         self.model = model if isinstance(model, ActionModel) else load_model(model, device=device)
+        if min_person_score is not None:
+            rules = replace(self.model.rules, min_person_score=min_person_score)
+            self.model = replace(self.model, rules=rules)
         self.live, self.min_duration = live, min_duration
         self._fps = self.model.sampling.fps if fps is None else fps
         own = self.model.thresholds
@@ -109,7 +116,7 @@ class HITInferencer:
             model_files = model_files or ModelFiles()
             self._entities = NetworkPerception(settings, model_files, device)
             files = [*vars(model_files).values(), Path(settings.detector)]
-        options = (settings, live, self.thresholds, min_duration, self._fps)
+        options = (settings, self.model.rules, live, self.thresholds, min_duration, self._fps)
         self.identity = (__version__, self.model.identity, [*map(fingerprint, files)], options)
 
     def __call__(self, video: Source, *, pictures: bool = False) -> Detection:
@@ -148,8 +155,10 @@ class HITInferencer:
         """Write ``results.csv``, ``events.json``, ``annotated.mp4`` and ``timeline.html``.
 
         They go in a folder of their own inside ``out``, and appear together. A video that is
-        finished there with the same model and options is not done again. Ctrl-C or SIGTERM ends
-        the video where it is, and takes its usual effect only once the files are written.
+        finished there with the same model and options is not done again, and a file that was
+        edited is never replaced. Those of a source that cannot be read again grow in a new folder,
+        and stay whatever happens. Ctrl-C or SIGTERM ends the video where it is, and takes its
+        usual effect only once the files are written.
 
         Args:
             video: As for a call.
@@ -168,25 +177,32 @@ class HITInferencer:
             )
         wanted = {"csv", "json", "timeline", *["video"] * draw, *["cvat"] * cvat, *formats}
         formats = tuple(key for key in WRITERS if key in wanted)
-        path = Path(os.path.abspath(source_name(video)))
-        name = valid_text(name or (path.name if path.is_dir() else path.stem))
-        # A camera or a stream never gives the same video twice, so each run gets a new folder.
-        is_stored = not (is_camera(video) or is_stream(video) or path.is_fifo())
-        source = digest(str(path.resolve())) if is_stored else uuid.uuid4().hex
+        path = _stored_path(video)
+        name = valid_text(name or short_name(video))
+        file_name = valid_text(path.name) if path else name
         recipe = digest(fingerprint(path), self.identity, name, formats, details)
         with locked(Path(out)):
-            folder = OutputFolder(Path(out), name, source)
+            folder = OutputFolder(Path(out), name, digest(str(path.resolve())) if path else None)
             if folder.holds(recipe):
-                return Outputs(folder.path, read_events(folder.path / EVENTS), reused=True)
+                with suppress(InputError):  # It may have been edited into something else.
+                    return Outputs(folder.path, read_events(latest_file(folder.path, EVENTS)), True)
             detection = self(video, pictures="video" in formats)
             options = (self.thresholds, self.min_duration, formats, details)
-            job = VideoJob(name, valid_text(path.name), detection, *options)
-            with detection, finishing_first(detection.stop):
-                with folder.staging() as stage:
-                    summary = write_outputs(stage, job, progress=progress)
+            job = VideoJob(name, file_name, detection, *options, is_unrepeatable=not path)
+            writing = folder.staging if path else folder.growing
+            with detection, finishing_first(detection.stop), writing() as place:
+                summary = write_outputs(place, job, progress=progress)
                 if not detection.stopped:
                     folder.mark_finished(recipe)
         return Outputs(folder.path, summary, reused=False)
+
+
+def _stored_path(video: Source) -> Path | None:
+    """Where a video is that gives the same frames each time it is read."""
+    if is_camera(video) or is_stream(video):
+        return None
+    path = Path(os.path.abspath(str(video)))
+    return None if path.is_fifo() or path.is_char_device() or path.is_socket() else path
 
 
 def _entity_files(entities: Path, keypoints: str | Path | None) -> tuple[Path, ...]:
@@ -199,7 +215,7 @@ def _entity_files(entities: Path, keypoints: str | Path | None) -> tuple[Path, .
 
 def _stored_name(video: Source, files: EntityFiles) -> str:
     """The longest end of a video's path, with or without its suffix, that the files know."""
-    path = Path(unicodedata.normalize("NFC", str(video))).absolute()
+    path = Path(unicodedata.normalize("NFC", source_name(video))).absolute()
     known = {unicodedata.normalize("NFC", name): name for name in files.videos}
     for start in range(1, len(path.parts)):
         end = Path(*path.parts[start:])

@@ -5,10 +5,14 @@ import os
 import sys
 import warnings
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hit_mmaction.cli._perception_options import add_perception_arguments, chosen_perception
 from hit_mmaction.errors import InputError
 from hit_mmaction.tubes.events import MIN_DURATION
+
+if TYPE_CHECKING:
+    from hit_mmaction.datasets.formats.events_file import VideoEvents
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +34,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("outputs").add_argument
     add("--min-score", type=float, metavar="SCORE", help="in place of each action's own threshold")
+    add(
+        "--min-person-score",
+        type=float,
+        metavar="SCORE",
+        help="the detector's score from which a box is a person (default: the model's)",
+    )
     add(
         "--min-duration",
         type=float,
@@ -85,6 +95,7 @@ def _detect(videos: dict[str | Path, str | None], args: argparse.Namespace) -> l
     model = load_model(args.model, config=args.config, label_map=args.label_map, device=args.device)
     settings, files = chosen_perception(args, model.perception)
     options = ("entities", "keypoints", "device", "live", "min_score", "min_duration", "fps")
+    options += ("min_person_score",)
     chosen = {name: getattr(args, name) for name in options}
     inferencer = HITInferencer(model, perception=settings, model_files=files, **chosen)
     wanted = dict(
@@ -97,16 +108,33 @@ def _detect(videos: dict[str | Path, str | None], args: argparse.Namespace) -> l
         try:
             folder, summary, reused = inferencer.write(video, args.out, name=name, **wanted)
         except (InputError, OSError) as error:
-            problem: str | None = f"no results for {shown}: {error}"
+            problem: str | None = f"{shown} failed: {error}"
         else:
-            problem, count = summary.incomplete, len(summary.events)
-            notes = [f"{count} event{'s' * (count != 1)}", *["done earlier"] * reused]
-            notes += [f"{summary.dropped_frames} frames dropped"] * bool(summary.dropped_frames)
+            problem, notes = summary.incomplete, [*_notes(summary), *["done earlier"] * reused]
             print(f"[{number}/{len(videos)}] {folder}: {', '.join(notes)}", flush=True)
         if problem:
             print(f"hit: {problem}", file=sys.stderr)
             problems.append(shown)
     return problems
+
+
+def _notes(summary: "VideoEvents") -> list[str]:
+    """What was found, and what time has no results."""
+
+    def counted(count: int, thing: str) -> str:
+        return f"{count:,} {thing}{'s' * (count != 1)}"
+
+    notes = [counted(len(summary.events), "event")]
+    for count, fate in (
+        (summary.lost_frames, "lost to damage"),
+        (summary.dropped_frames, "dropped"),
+    ):
+        notes += [f"{counted(count, 'frame')} {fate}"] * bool(count)
+    if jumps := [gap for gap in summary.gaps if gap.cause == "clock"]:
+        seconds, where = sum(gap.end - gap.start for gap in jumps), f"{jumps[0].start:.1f} s"
+        where = f"at {where}" if len(jumps) == 1 else f"from {where} on"
+        notes.append(f"{counted(len(jumps), 'gap')} in the recording {where} ({seconds:,.1f} s)")
+    return notes
 
 
 def _named_videos(given: list[str]) -> dict[str | Path, str | None]:
@@ -117,12 +145,13 @@ def _named_videos(given: list[str]) -> dict[str | Path, str | None]:
     videos: dict[str, tuple[str | Path, str | None]] = {}
     for source in given:
         for video in list_videos([source]):
-            name = None
+            name, key = None, os.path.realpath(video) if isinstance(video, Path) else video
             if isinstance(video, Path) and video != Path(source):
                 if is_output(video):
                     continue
-                name = name_inside(source, video)
-            videos.setdefault(os.path.realpath(video), (video, name))
+                # Two links to one file are two videos, as they are to labels.
+                name, key = name_inside(source, video), str(video.parent.resolve() / video.name)
+            videos.setdefault(key, (video, name))
     if not videos:
         raise InputError(
             f"{given[0]} holds only videos that `hit detect` drew. Give the originals."

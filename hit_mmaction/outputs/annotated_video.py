@@ -2,7 +2,7 @@
 
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from hit_mmaction.outputs.output_folder import VIDEO
@@ -21,7 +21,15 @@ class AnnotatedVideoWriter(OutputWriter):
 
     def __init__(self, folder: Path, job: VideoJob, resources: ExitStack) -> None:
         super().__init__(folder, job, resources)
-        video = VideoWriter(folder / VIDEO, job.detection.reader.size, job.detection.fps)
+        reader = job.detection.reader
+        self._pixel_aspect = reader.pixel_aspect
+        video = VideoWriter(
+            folder / VIDEO,
+            reader.size,
+            reader.fps,
+            reader.pixel_aspect,
+            growing=job.is_unrepeatable,
+        )
         self._video = resources.enter_context(video)
         self._pending: deque[Future[None]] = deque()
         self._painter = ThreadPoolExecutor(1)
@@ -30,15 +38,20 @@ class AnnotatedVideoWriter(OutputWriter):
 
     def add(self, result: FrameResult) -> None:
         self._pending.append(self._painter.submit(self._draw, result))
-        most = _UNDRAWN_LIVE_RESULTS if self.job.detection.live else _UNDRAWN_RESULTS
+        are_held = self.job.detection.live or self.job.is_unrepeatable
+        most = _UNDRAWN_LIVE_RESULTS if are_held else _UNDRAWN_RESULTS
         while self._pending and (self._pending[0].done() or len(self._pending) > most):
             self._pending.popleft().result()
 
     def _draw(self, result: FrameResult) -> None:
-        rgb = self.job.detection.picture(result)
-        drawn = draw_result(rgb, result, self.job.thresholds, details=self.job.details)
+        job, rgb = self.job, self.job.detection.picture(result)
+        drawn = draw_result(
+            rgb, result, job.thresholds, details=job.details, pixel_aspect=self._pixel_aspect
+        )
         self._video.write(drawn, result.time)
 
     def _catch_up(self, error: type[BaseException] | None, *_: object) -> None:
-        while self._pending and not error:
-            self._pending.popleft().result()
+        if not error or self.job.is_unrepeatable:
+            with suppress(*[Exception] * bool(error)):  # The first error is the one to tell.
+                while self._pending:
+                    self._pending.popleft().result()

@@ -21,13 +21,18 @@ class CvatWriter(OutputWriter):
     def __init__(self, folder: Path, job: VideoJob, resources: ExitStack) -> None:
         super().__init__(folder, job, resources)
         self._values = array("d")
+        self._last_frame = -1
 
     def add(self, result: FrameResult) -> None:
+        self._last_frame = result.frame
         for person in result.persons:
             self._values.extend([person.track, result.frame, *person.xyxy])
 
     def save(self, summary: VideoEvents) -> None:
-        actions, num_frames = list(summary.thresholds), summary.num_frames + summary.dropped_frames
+        actions = list(summary.thresholds)
+        # Lost and dropped frames have their numbers too.
+        ends = (gap.first_frame + gap.num_frames for gap in summary.gaps)
+        num_frames = max([self._last_frame + 1, *ends])
         if self.job.detection.stopped:
             num_frames = max(num_frames, self.job.detection.reader.num_frames or 0)
         write_cvat(

@@ -1,25 +1,44 @@
-"""Which folder a video's outputs go in, and whether they are there already.
+"""Which folder a video's outputs go in, whether they are there already, and what may be replaced.
 
-Each video's folder has a hidden stamp of two digests: of where the video is, and, once its outputs
-are finished, of the video, the model and the options. A folder with another stamp or none is never
-written to.
+Each video's folder has a hidden stamp, which says where the video is and what was written for it.
+A folder with another stamp or none is never written to. A file is deleted only if the stamp has
+its checksum, so nothing that the user edited or added is lost.
 """
 
+import hashlib
 import re
 import shutil
-from collections.abc import Iterator
+import uuid
+import warnings
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
-from hit_mmaction.files import atomic_path, exclusive
+import msgspec
 
-RESULTS, EVENTS, VIDEO, PAGE = "results.csv", "events.json", "annotated.mp4", "timeline.html"
-CVAT, CVAT_LABELS = "cvat.xml", "cvat_labels.json"
+from hit_mmaction.errors import newer_format
+from hit_mmaction.files import atomic_folder, exclusive
+
+RESULTS, EVENTS, VIDEO = "results.csv", "events.json", "annotated.mp4"
 
 _STAMP = ".hit-detect"
+_STAMP_VERSION = 2
+_FILES_OF_VERSION_1 = (RESULTS, EVENTS, VIDEO, "timeline.html", "cvat.xml", "cvat_labels.json")
 _UNSAFE = re.compile(r'[\x00-\x1f\\/:*?"<>|]+')
 _MAX_NAME_BYTES = 200
+
+
+class _Written(msgspec.Struct):
+    name: str  # not the usual one, if a file of the user's has that
+    checksum: str
+
+
+class _Stamp(msgspec.Struct):
+    source: str
+    recipe: str | None = None  # of the video, the model and the options; None if unfinished
+    files: dict[str, _Written] = {}  # by their usual names
+    version: int = _STAMP_VERSION
 
 
 @contextmanager
@@ -33,7 +52,14 @@ def locked(out: Path) -> Iterator[None]:
 
 def is_output(path: Path) -> bool:
     """Whether a video is one that ``hit detect`` drew."""
-    return path.name == VIDEO and path.with_name(_STAMP).exists()
+    is_named_so = path.name.startswith(VIDEO.removesuffix("mp4"))
+    return is_named_so and any((up / _STAMP).exists() for up in path.absolute().parents[:2])
+
+
+def latest_file(folder: Path, name: str) -> Path:
+    """The file that the latest run wrote for a usual name, such as ``RESULTS``."""
+    written = _read_stamp(folder).files.get(name)
+    return folder / Path(written.name if written else name).name
 
 
 class OutputFolder:
@@ -42,54 +68,128 @@ class OutputFolder:
     Args:
         out: The run's folder.
         name: The video's name, which may hold any characters.
-        source: A word that stands for where the video is.
+        source: A word that stands for where the video is. None, for one that cannot be read
+            again, gives a new folder that no later run touches.
     """
 
-    def __init__(self, out: Path, name: str, source: str) -> None:
+    def __init__(self, out: Path, name: str, source: str | None) -> None:
+        _tidy(out)
         name = _UNSAFE.sub("_", name).encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
-        name = name.strip(". ") or "video"
-        paths = (out / (f"{name}-{number}" if number > 1 else name) for number in count(1))
-        self._source = source
-        self.path = next(path for path in paths if _is_free(path) or _stamp(path)[:1] == [source])
+        self._source = source or uuid.uuid4().hex
+        self._recipe: str | None = None
+        paths = _numbered(out, name.strip(". ") or "video")
+        self.path = next(
+            path for path in paths if _is_free(path) or _read_stamp(path).source == self._source
+        )
 
     def holds(self, recipe: str) -> bool:
         """Whether the files are all there, finished, and made by this recipe."""
-        stamp = _stamp(self.path)
-        is_whole = all((self.path / name).is_file() for name in stamp[2:])
-        return is_whole and stamp[:2] == [self._source, recipe]
+        stamp = _read_stamp(self.path)
+        is_whole = all(latest_file(self.path, name).is_file() for name in stamp.files)
+        return is_whole and stamp.recipe == recipe
+
+    @contextmanager
+    def growing(self) -> Iterator[Path]:
+        """The new folder itself, whose files stay whatever happens once they hold a result."""
+        self.path.mkdir()
+        try:
+            _write_stamp(self.path, _Stamp(self._source))
+            yield self.path
+        except BaseException:
+            if not (self.path / EVENTS).exists():
+                shutil.rmtree(self.path)
+            raise
 
     @contextmanager
     def staging(self) -> Iterator[Path]:
         """A hidden folder whose files replace the earlier outputs if the block finishes."""
-        stage = self.path.with_name(f"{_STAMP}.partial")
-        shutil.rmtree(stage, ignore_errors=True)  # what a killed run left
-        stage.mkdir()
-        try:
-            (stage / _STAMP).write_text(self._source)
+        with atomic_folder(self.path, replaces=[_STAMP]) as stage:
+            _write_stamp(stage, _Stamp(self._source))
             yield stage
-            self._files = [file.name for file in stage.iterdir()]
-            if not self.path.exists():
-                stage.rename(self.path)
-                return
-            # The stamp goes first and old files go before new ones come, so runs never mix.
-            (stage / _STAMP).replace(self.path / _STAMP)
-            for name in (EVENTS, RESULTS, VIDEO, PAGE, CVAT, CVAT_LABELS):
-                (self.path / name).unlink(missing_ok=True)
-            for file in list(stage.iterdir()):
-                file.replace(self.path / file.name)
-        finally:
-            shutil.rmtree(stage, ignore_errors=True)
+            new = {file: _checksum(file) for file in sorted(stage.glob("[!.]*"))}
+            self._clear()
+            files = {file.name: _Written(self._place(file), new[file]) for file in new}
+            _write_stamp(stage, _Stamp(self._source, self._recipe, files))
 
     def mark_finished(self, recipe: str) -> None:
-        """Let later runs with this recipe skip the video."""
-        with atomic_path(self.path / _STAMP) as partial:
-            partial.write_text("\n".join([self._source, recipe, *self._files]))
+        """While staging: let later runs with this recipe skip the video."""
+        self._recipe = recipe
+
+    def _clear(self) -> None:
+        """Take away those of the earlier outputs that the user has not edited."""
+        stamp = _read_stamp(self.path)
+        for name, written in stamp.files.items():
+            file = latest_file(self.path, name)
+            if file.is_file() and _checksum(file) == written.checksum:
+                file.unlink()
+        if stamp.version == 1:
+            # It has no checksums, and copying a folder changes times. So nothing is deleted: what
+            # is newer than a finished stamp stays, as edited, and the rest is put aside.
+            finished = (self.path / _STAMP).stat().st_mtime if stamp.recipe else float("inf")
+            aside = next(filter(_is_free, _numbered(self.path, "earlier")))
+            for file in (self.path / name for name in _FILES_OF_VERSION_1):
+                if file.is_file() and file.stat().st_mtime <= finished:
+                    aside.mkdir(exist_ok=True)
+                    file.rename(aside / file.name)
+            if aside.exists():
+                _warn(f"What an older release wrote for this video is now in {aside}.")
+
+    def _place(self, file: Path) -> str:
+        """Give a staged file a name that none of the user's has."""
+        usual = self.path / file.name
+        others = _numbered(self.path, f"{file.stem}.new", file.suffix)
+        if (path := next(filter(_is_free, chain([usual], others)))) != usual:
+            _warn(f"{usual} was edited, so it is kept. The new one is {path.name}.")
+        return file.rename(file.with_name(path.name)).name
+
+
+def _tidy(out: Path) -> None:
+    """Deal with the hidden folders that killed runs left."""
+    for stamp in list(out.glob(f".partial-*/{_STAMP}")):
+        shutil.rmtree(stamp.parent)  # of a file, which can be read again
+    # Version 1 staged live sources too, and gave them a UUID where others had a shorter digest.
+    if len(_read_stamp(stage := out / f"{_STAMP}.partial").source) == len(uuid.uuid4().hex):
+        for name in (RESULTS, VIDEO):
+            for file in stage.glob(f".partial-*{Path(name).suffix}"):
+                file.rename(stage / name)
+        kept = stage.rename(next(filter(_is_free, _numbered(out, "unfinished"))))
+        _warn(f"What a killed run left of a camera or a stream is now in {kept}.")
+    shutil.rmtree(stage, ignore_errors=True)
+
+
+def _numbered(folder: Path, stem: str, suffix: str = "") -> Iterable[Path]:
+    return (folder / f"{stem}{f'-{number}' * (number > 1)}{suffix}" for number in count(1))
 
 
 def _is_free(path: Path) -> bool:
     return not path.exists() and not path.is_symlink()
 
 
-def _stamp(folder: Path) -> list[str]:
+def _checksum(file: Path) -> str:
+    checksum = hashlib.sha256()
+    with file.open("rb") as content:
+        while block := content.read(2**20):
+            checksum.update(block)
+    return checksum.hexdigest()
+
+
+def _read_stamp(folder: Path) -> _Stamp:
+    """A missing or damaged stamp has a source that no video has."""
     file = folder / _STAMP
-    return file.read_text(errors="replace").split() if file.is_file() else []
+    content = file.read_bytes() if file.is_file() else b""
+    try:
+        stamp = msgspec.json.decode(content, type=_Stamp)
+    except (msgspec.DecodeError, UnicodeError):
+        source, recipe, *_ = [*content.decode(errors="replace").split(), "", ""]
+        return _Stamp(source, recipe or None, version=1 if source else _STAMP_VERSION)
+    if stamp.version > _STAMP_VERSION:
+        raise newer_format(file, stamp.version, _STAMP_VERSION)
+    return stamp
+
+
+def _write_stamp(folder: Path, stamp: _Stamp) -> None:
+    (folder / _STAMP).write_bytes(msgspec.json.encode(stamp))
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=2)

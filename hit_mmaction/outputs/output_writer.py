@@ -22,6 +22,7 @@ class VideoJob:
         min_duration: Seconds below which an event is left out.
         formats: The keys of all writers at work.
         details: Whether to draw skeletons, hands and objects.
+        is_unrepeatable: Whether it cannot be read again, as a camera cannot.
     """
 
     name: str
@@ -31,6 +32,7 @@ class VideoJob:
     min_duration: float
     formats: tuple[str, ...]
     details: bool
+    is_unrepeatable: bool
 
 
 class OutputWriter:
@@ -49,4 +51,7 @@ class OutputWriter:
         """Take the next frame's result."""
 
     def save(self, summary: VideoEvents) -> None:
-        """Write what needs the events, once the video has ended."""
+        """Write what needs the events, once the video has ended.
+
+        For an unrepeatable video it is also called every few seconds, with the events so far.
+        """

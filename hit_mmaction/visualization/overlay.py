@@ -29,15 +29,23 @@ def track_color(track: int) -> Color:
 
 
 def draw_result(
-    rgb: np.ndarray, result: FrameResult, thresholds: Mapping[str, float] | None, *, details: bool
+    rgb: np.ndarray,
+    result: FrameResult,
+    thresholds: Mapping[str, float] | None,
+    *,
+    details: bool,
+    pixel_aspect: float = 1.0,
 ) -> np.ndarray:
     """A copy of a frame with each person's box, track number and actions.
+
+    A box that is carried, with no detection behind it, has only its corners.
 
     Args:
         rgb: ``[height, width, 3]`` uint8, at the size that the result's pixels refer to.
         result: What to draw.
         thresholds: The least score at which each action is shown; by default 0.5.
         details: Whether to add skeletons, hands and objects.
+        pixel_aspect: A pixel's width over its height. Text is drawn to look right at it.
     """
     canvas = rgb.copy()
     font_size = max(round(min(rgb.shape[:2]) / 36), _MIN_FONT_SIZE)
@@ -47,13 +55,17 @@ def draw_result(
         _draw_box(canvas, xyxy, (0, 0, 0), thickness)
         _draw_box(canvas, xyxy, (255, 255, 255), thickness // 2)
     for person in result.persons:
-        _draw_box(canvas, person.xyxy, track_color(person.track), thickness)
+        _draw_box(canvas, person.xyxy, track_color(person.track), thickness, person.carried)
         if details:
             _draw_pose(canvas, person, thickness)
     # Labels go on top, in an order that is the same in every frame so that they keep their places.
     taken: list[_Area] = []
     for person in sorted(result.persons, key=lambda person: person.track):
         rows = _label_rows(person, thresholds or {}, font_size)
+        if pixel_aspect != 1:
+            # Enlarging keeps it legible, where shrinking the other side would not.
+            stretch = dict(fx=max(1 / pixel_aspect, 1), fy=max(pixel_aspect, 1))
+            rows = [cv2.resize(row, None, **stretch) for row in rows]  # type: ignore[call-overload]
         taken.append(_place(rows, _corners(canvas, person.xyxy), rgb.shape, taken))
         left, top = taken[-1][:2]
         for row in rows:
@@ -72,11 +84,16 @@ def _corners(canvas: np.ndarray, xyxy: np.ndarray) -> _Area:
     return left, top, right, bottom
 
 
-def _draw_box(canvas: np.ndarray, xyxy: np.ndarray, color: Color, thickness: int) -> None:
+def _draw_box(
+    canvas: np.ndarray, xyxy: np.ndarray, color: Color, thickness: int, only_corners: bool = False
+) -> None:
     """The line lies inside the box, so that it shows in full at the frame's edge."""
     left, top, right, bottom = _corners(canvas, xyxy)
-    for inset in range(min(thickness, (right - left) // 2 + 1, (bottom - top) // 2 + 1)):
-        cv2.rectangle(canvas, (left + inset, top + inset), (right - inset, bottom - inset), color)
+    inside = canvas[top : bottom + 1, left : right + 1]
+    arm = min(inside.shape[:2]) // 4 + 1
+    for part in (slice(arm), slice(-arm, None)) if only_corners else (slice(None),):
+        inside[:thickness, part] = inside[-thickness:, part] = color
+        inside[part, :thickness] = inside[part, -thickness:] = color
 
 
 def _draw_pose(canvas: np.ndarray, person: PersonResult, thickness: int) -> None:

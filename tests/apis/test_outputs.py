@@ -1,10 +1,20 @@
 import errno
+import gc
 import os
+import resource
 import shutil
 import signal
 import subprocess
 import sys
+import threading
+from contextlib import ExitStack, suppress
+from fractions import Fraction
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from types import SimpleNamespace
+from xml.etree import ElementTree
 
+import av
 import numpy as np
 import pytest
 from filelock import FileLock
@@ -16,12 +26,18 @@ from hit_mmaction.cli.main import main
 from hit_mmaction.datasets.formats.dataset_file import read_dataset
 from hit_mmaction.datasets.formats.events_file import read_events
 from hit_mmaction.datasets.formats.results_csv import read_results
+from hit_mmaction.errors import InputError
+from hit_mmaction.files import digest
+from hit_mmaction.inference.detection import Detection
 from hit_mmaction.labels.importer import import_labels
 from hit_mmaction.labels.options import ImportOptions
+from hit_mmaction.outputs import writer_table
 from hit_mmaction.outputs.output_writer import OutputWriter
 from hit_mmaction.outputs.writer_table import WRITERS
 from hit_mmaction.structures.actions import MIN_SCORE
 from hit_mmaction.structures.entities import FrameEntities
+from hit_mmaction.structures.gaps import Gap
+from hit_mmaction.structures.results import FrameResult, PersonResult
 from hit_mmaction.video.random_access import probe
 from hit_mmaction.video.reader import VideoReader
 from hit_mmaction.video.writer import VideoWriter
@@ -222,7 +238,209 @@ with locked(out), OutputFolder(out, "test_000", "source").staging() as stage:
 """
     assert subprocess.run([sys.executable, "-c", script, tmp_path]).returncode == -9
     assert visible(tmp_path) == []
-    assert visible(detect_to_folder(inferencer, video, tmp_path).folder) == FILES
+    folder = detect_to_folder(inferencer, video, tmp_path).folder
+    assert visible(folder) == FILES and [*filter(Path.is_dir, tmp_path.iterdir())] == [folder]
+
+
+@pytest.fixture
+def camera(tmp_path):
+    """A pipe that gives 40 frames, once."""
+    write_video(tmp_path / "whole.mp4", count=40)
+    os.mkfifo(pipe := tmp_path / "door.mp4")
+    content = (tmp_path / "whole.mp4").read_bytes()
+
+    def feed():
+        with suppress(BrokenPipeError):
+            pipe.write_bytes(content)
+
+    threading.Thread(target=feed, daemon=True).start()
+    return pipe
+
+
+def assert_usable(folder, frames):
+    summary = read_events(folder / "events.json")
+    assert summary.num_frames == frames and summary.incomplete
+    assert {event.last_frame for event in summary.events} == {frames - 1}  # still going on
+    assert read_results(folder / "results.csv").frame.max() >= frames - 1
+    with VideoReader(folder / "annotated.mp4") as drawn:
+        return len(list(drawn))
+
+
+def test_a_live_source_is_usable_at_any_moment(detect, camera, tmp_path, monkeypatch):
+    class Photographer(OutputWriter):
+        """What is on disk is what a kill would leave."""
+
+        def add(self, result):
+            if result.frame == 39:
+                shutil.copytree(self.folder, tmp_path / "out/killed")
+
+    monkeypatch.setattr("hit_mmaction.outputs.annotated_video._UNDRAWN_LIVE_RESULTS", 0)
+    monkeypatch.setattr(writer_table, "_SAVE_EVERY", 0)
+    monkeypatch.setattr(writer_table, "_SAVING_SHARE", np.inf)
+    monkeypatch.setitem(WRITERS, "copy", Photographer)
+    assert detect(camera, "--format", "copy", "--min-score", 0) == 0
+    assert read_events(tmp_path / "out/door/events.json").incomplete is None
+    assert detect(tmp_path / "whole.mp4", "--no-video") == 0
+    assert assert_usable(tmp_path / "out/killed", 39) > 0
+
+
+@pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "No space"), InputError("No space.")])
+def test_an_error_keeps_what_a_live_source_gave(
+    detect, camera, tmp_path, monkeypatch, capsys, error
+):
+    class Failing(OutputWriter):
+        def add(self, result):
+            if result.frame == 20:
+                raise error
+
+    monkeypatch.setitem(WRITERS, "failing", Failing)
+    assert detect(camera, "--format", "failing", "--min-score", 0, "--cvat") == 1
+    assert f"No space. The results up to 1.3 s are in {tmp_path}" in capsys.readouterr().err
+    assert assert_usable(tmp_path / "out/door", 21) == 21
+    assert (tmp_path / "out/door/cvat.xml").exists()
+
+
+def test_a_full_disk_leaves_whole_rows(tmp_path):
+    person = PersonResult(0, np.zeros(4), 1, {"wave": 0.5, "run": 0.25})
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with ExitStack() as resources, pytest.raises(OSError, match="too large"):
+        writer = WRITERS["csv"](tmp_path, SimpleNamespace(name="yard"), resources)
+        resources.callback(resource.setrlimit, resource.RLIMIT_FSIZE, limits)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (250, limits[1]))
+        for frame in range(9):
+            writer.add(FrameResult(frame, frame / 2, (person,)))
+    assert read_results(tmp_path / "results.csv").frame.tolist() == [0, 0, 1, 1]
+
+
+def test_what_0_2_0_staged_of_a_camera_is_kept(inferencer, video, tmp_path):
+    (stage := tmp_path / ".hit-detect.partial").mkdir()
+    (stage / ".hit-detect").write_text("f" * 32)
+    (stage / ".partial-0123456789ab.csv").write_text("rows")
+    with pytest.warns(UserWarning, match="unfinished"):
+        detect_to_folder(inferencer, video, tmp_path, draw=False)
+    assert (tmp_path / "unfinished/results.csv").read_text() == "rows"
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("[!.]*.*")}
+
+
+def test_edited_and_added_files_outlive_every_rerun(detect, tmp_path, capsys):
+    write_video(video := tmp_path / "a.mp4")
+    detect(video, "--cvat")
+    folder = tmp_path / "out/a"
+    mine = {"cvat.xml": b"corrected", "events.json": b"{}", "notes.txt": b"mine"}
+    for name, content in mine.items():
+        (folder / name).write_bytes(content)
+    assert detect(video, "--cvat") == 0 and "cvat.xml was edited" in capsys.readouterr().err
+    mine["cvat.new.xml"] = b"corrected again"
+    (folder / "cvat.new.xml").write_bytes(mine["cvat.new.xml"])
+    assert detect(video, "--cvat", "--min-score", 0.9) == 0
+    assert (folder / "cvat.new-2.xml").exists()
+    assert detect(video, "--no-video", "--min-score", 0.8) == 0
+    assert visible(folder) == sorted([*mine, "events.new.json", "results.csv", "timeline.html"])
+    assert contents(folder).items() >= mine.items()
+    assert set(read_events(folder / "events.new.json").thresholds.values()) == {0.8}
+
+
+@pytest.mark.parametrize("was_copied", [False, True])
+def test_nothing_in_a_folder_of_0_2_0_is_lost(detect, tmp_path, was_copied):
+    write_video(video := tmp_path / "a.mp4")
+    (folder := tmp_path / "out/a").mkdir(parents=True)
+    (folder / ".hit-detect").write_text(f"{digest(str(video.resolve()))}\n{'0' * 24}\n")
+    for name in [*FILES, "cvat.xml"]:
+        (folder / name).write_text(name)
+        os.utime(folder / name, (0, 0))
+    if not was_copied:
+        os.utime(folder / "cvat.xml", (2**32, 2**32))
+    before = contents(folder)
+    assert detect(tmp_path) == detect(tmp_path, "--no-video") == 0
+    assert visible(tmp_path / "out") == ["a"] and read_events(folder / "events.json").num_frames
+    assert contents(folder) | contents(folder / "earlier") == before
+    assert (folder / "cvat.xml").exists() != was_copied
+
+
+def test_gaps_are_told_and_stored_and_cvat_counts_lost_frames(detect, tmp_path, capsys):
+    with av.open(tmp_path / "a.mkv", "w") as file:
+        stream = file.add_stream("mjpeg", rate=10, width=64, height=48, pix_fmt="yuvj420p")
+        for number in range(20):
+            frame = av.VideoFrame.from_ndarray(np.full((48, 64, 3), number, np.uint8))
+            frame.pts = number + 600 * (number >= 12)
+            (packet,) = stream.encode(frame)
+            if number == 4:
+                packet.update(bytes(packet.size))
+            file.mux(packet)
+    for _ in range(2):
+        assert detect(tmp_path / "a.mkv", "--cvat") == 1
+        told = capsys.readouterr().out
+        assert "1 frame lost to damage, 1 gap in the recording at 1.2 s (60.0 s)" in told
+    summary = read_events(tmp_path / "out/a/events.json")
+    assert summary.gaps == [Gap("damage", 0.4, 0.5, 4, 1), Gap("clock", 1.2, 61.2, 12, 0)]
+    assert summary.num_frames == 19
+    assert ElementTree.parse(tmp_path / "out/a/cvat.xml").findtext(".//size") == "20"
+
+
+def test_the_annotated_video_has_the_true_shape(detect, tmp_path):
+    with VideoWriter(tmp_path / "a.mp4", (32, 48), 15, 2.0) as writer:
+        writer.write(np.zeros((48, 32, 3), np.uint8))
+    assert detect(tmp_path / "a.mp4") == 0
+    with av.open(tmp_path / "out/a/annotated.mp4") as file:
+        assert file.streams.video[0].display_aspect_ratio == Fraction(64, 48)
+
+
+def test_no_output_holds_a_password(detect, tmp_path, capsys):
+    class Camera(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write((tmp_path / "a.mp4").read_bytes())
+
+        def log_message(self, *_):
+            pass
+
+    write_video(tmp_path / "a.mp4")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        host = f"127.0.0.1:{server.server_port}"
+        urls = [
+            f"http://{host}/user=admin&password=hunter2",
+            f"http://a:hunter2@{host}/b?c=hunter2",
+        ]
+        assert detect(*urls, "--cvat") == 0
+        assert detect(urls[0], "--entities", tmp_path) == 1
+        server.shutdown()
+    files = [*filter(Path.is_file, (tmp_path / "out").rglob("*"))]
+    assert len(visible(tmp_path / "out")) == 2 and "hunter2" not in str(
+        [files, capsys.readouterr()]
+    )
+    assert not any(b"hunter2" in file.read_bytes() for file in files)
+
+
+def test_a_finished_video_holds_nothing_without_the_garbage_collector(
+    inferencer, video, tmp_path, request
+):
+    def held():
+        kinds = (Detection, VideoReader, VideoWriter)
+        return sum(type(item) in kinds for item in gc.get_objects()), threading.active_count()
+
+    inferencer.write(video, tmp_path, name="first")
+    gc.collect()
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    before = held()
+    inferencer.write(video, tmp_path, cvat=True)
+    assert held() == before
+
+
+def test_the_person_threshold_can_be_set(detect, tmp_path, monkeypatch):
+    def find(self, frames, size):
+        return [FrameEntities(np.float32([[2, 2, 30, 46, 0.4]])) for _ in frames]
+
+    monkeypatch.setattr(OnePerson, "find", find)
+    write_video(video := tmp_path / "a.mp4")
+    for options, expected in (([], False), (["--min-person-score", 0.3], True)):
+        assert detect(video, "--no-video", *options) == 0
+        assert bool(read_results(tmp_path / "out/a/results.csv")) == expected
 
 
 def test_two_runs_on_one_folder_are_refused(detect, video, tmp_path, capsys):

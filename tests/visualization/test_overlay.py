@@ -20,6 +20,22 @@ def test_the_box_has_its_tracks_colour_and_the_frame_is_untouched():
     assert not drawn[105:195, 105:195].any() and not BLACK.any()
 
 
+def test_a_carried_box_has_only_its_corners():
+    drawn = draw(PersonResult(7, BOX, 1, {}, carried=True))
+    assert {tuple(drawn[y, x]) for x, y in ((100, 190), (190, 200), (200, 110))} == {track_color(7)}
+    assert not drawn[150].any() and not drawn[100:, 150].any()
+
+
+def test_labels_keep_their_shape_on_pixels_that_are_not_square():
+    def shape(pixel_aspect):
+        result = FrameResult(0, 0.0, (PersonResult(7, BOX, 1, {"wave": 0.9}),))
+        drawn = draw_result(BLACK, result, None, details=False, pixel_aspect=pixel_aspect)
+        rows, columns = drawn[:100].any(2).nonzero()
+        return (np.ptp(columns) + 1) * pixel_aspect / (np.ptp(rows) + 1)
+
+    assert shape(2) == shape(0.5) == shape(1)
+
+
 def test_colours_differ_and_meet_wcag_contrast_with_black_text():
     colors = np.array([track_color(track) for track in range(50)])
     luminance = ((colors / 255 + 0.055) / 1.055) ** 2.4 @ [0.2126, 0.7152, 0.0722]
