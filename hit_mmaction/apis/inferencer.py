@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -21,8 +22,9 @@ from hit_mmaction.outputs.writer_table import WRITERS, valid_text, write_outputs
 from hit_mmaction.perception.entity_files import FILE_NAMES, EntityFiles
 from hit_mmaction.perception.finders import Perception, StoredPerception
 from hit_mmaction.perception.networks import NetworkPerception
-from hit_mmaction.perception.settings import ModelFiles, PerceptionSettings
+from hit_mmaction.perception.settings import ModelFiles, PerceptionSettings, choose_perception
 from hit_mmaction.tubes.events import MIN_DURATION
+from hit_mmaction.video.reader import Video
 from hit_mmaction.video.sources import Source, is_camera, is_stream, short_name, source_name
 from hit_mmaction.visualization.overlay import DEFAULT_THRESHOLD
 
@@ -44,12 +46,21 @@ class HITInferencer:
         for frame in inferencer("yard.mp4"):
             print(frame.time, [(person.track, person.actions) for person in frame.persons])
 
+    It takes each option of ``hit detect`` under the same name, here or in ``write``.
+
     Args:
         model: What ``load_model`` takes, or what it gave.
+        config: For a checkpoint of MMAction2's that holds no config: its file, or its name there.
+        label_map: For one whose classes are not AVA's: their names.
+        imports: Modules or ``.py`` files to import first, which register classes of your own.
         detector: The model that finds people and objects; by default the one of training.
         pose: Likewise for poses, or ``"none"``.
-        perception: All such settings at once, in place of the model's own.
-        model_files: Your own configs and weights for those two models.
+        every: Frames from one detection to the next.
+        min_box_score: People and objects below this score are left out.
+        short_side: The frame size in pixels for a Hugging Face detector.
+        detector_config, detector_weights, pose_config, pose_weights: Files of your own.
+        perception: The settings that those options change, in place of the model's own.
+        model_files: Those four files at once.
         entities: Boxes to use instead: a COCO JSON file, or a folder of entity files.
         keypoints: A COCO JSON file of poses to go with them.
         device: By default the best there is.
@@ -59,7 +70,8 @@ class HITInferencer:
         min_person_score: The detector's score from which a box is a person, in place of the
             model's own.
         min_duration: Seconds below which an event is left out.
-        fps: The frame rate of frame folders; by default the model's.
+        fps: The frame rate of frame folders and raw streams, which is otherwise the model's, and
+            of arrays.
 
     Attributes:
         thresholds: The score from which each action counts as happening.
@@ -70,8 +82,18 @@ class HITInferencer:
         self,
         model: str | Path | ActionModel,
         *,
+        config: str | Path | None = None,
+        label_map: str | Path | None = None,
+        imports: Sequence[str | Path] = (),
         detector: str | None = None,
         pose: str | None = None,
+        every: int | None = None,
+        min_box_score: float | None = None,
+        short_side: int | None = None,
+        detector_config: str | Path | None = None,
+        detector_weights: str | Path | None = None,
+        pose_config: str | Path | None = None,
+        pose_weights: str | Path | None = None,
         perception: PerceptionSettings | None = None,
         model_files: ModelFiles | None = None,
         entities: str | Path | None = None,
@@ -90,61 +112,94 @@ class HITInferencer:
             raise InputError(f"--min-duration is {min_duration}. Give seconds, from 0 up.")
         if keypoints and not entities:
             raise InputError("--keypoints needs the boxes that go with them. Add --entities.")
-        self.model = model if isinstance(model, ActionModel) else load_model(model, device=device)
+        if not isinstance(model, ActionModel):
+            model = load_model(
+                model, config=config, label_map=label_map, device=device, imports=imports
+            )
+        elif config or label_map or imports:
+            raise InputError("The model is loaded. Give load_model its config, labels and imports.")
         if min_person_score is not None:
-            rules = replace(self.model.rules, min_person_score=min_person_score)
-            self.model = replace(self.model, rules=rules)
-        self.live, self.min_duration = live, min_duration
-        self._fps = self.model.sampling.fps if fps is None else fps
-        own = self.model.thresholds
+            model = replace(model, rules=replace(model.rules, min_person_score=min_person_score))
+        self.model, self.live, self.min_duration, self._fps = model, live, min_duration, fps
+        own = model.thresholds
         self.thresholds = {
             action: own.get(action, DEFAULT_THRESHOLD) if min_score is None else min_score
-            for action in filter(None, self.model.classes)
+            for action in filter(None, model.classes)
         }
 
-        chosen = {
-            name: value for name, value in dict(detector=detector, pose=pose).items() if value
-        }
-        settings = replace(perception or self.model.perception, **chosen)  # type: ignore[arg-type]
+        given = model_files or ModelFiles()
+        settings, model_files = choose_perception(
+            perception or model.perception,
+            detector=detector,
+            pose=pose,
+            every=every,
+            min_box_score=min_box_score,
+            short_side=short_side,
+            detector_config=detector_config or given.detector_config,
+            detector_weights=detector_weights or given.detector_weights,
+            pose_config=pose_config or given.pose_config,
+            pose_weights=pose_weights or given.pose_weights,
+        )
         self._entities: EntityFiles | Perception
         if entities:
-            if chosen or settings != self.model.perception:
-                raise InputError("--entities takes the place of --detector and --pose. Give one.")
+            if detector or pose or (settings, model_files) != (model.perception, ModelFiles()):
+                raise InputError(
+                    "--entities takes the place of --detector, --pose and their options. Give one."
+                )
             files = [*_entity_files(Path(entities), keypoints)]
             self._entities = EntityFiles(*files)
         else:
-            model_files = model_files or ModelFiles()
             self._entities = NetworkPerception(settings, model_files, device)
             files = [*vars(model_files).values(), Path(settings.detector)]
-        options = (settings, self.model.rules, live, self.thresholds, min_duration, self._fps)
-        self.identity = (__version__, self.model.identity, [*map(fingerprint, files)], options)
+        options = (settings, model.rules, live, self.thresholds, min_duration)
+        self.identity = (__version__, model.identity, [*map(fingerprint, files)], options, fps)
 
-    def __call__(self, video: Source, *, pictures: bool = False) -> Detection:
+    def __call__(
+        self,
+        video: Video,
+        *,
+        fps: float | None = None,
+        name: str | None = None,
+        pictures: bool = False,
+    ) -> Detection:
         """Open a video, whose results then come as they are iterated over.
 
         Args:
-            video: A file, a folder of frames, a camera's number or a stream's URL.
+            video: A file, a folder of frames, a camera's number, a stream's URL, or any iterable
+                of ``[height, width, 3]`` uint8 RGB arrays.
+            fps: Its frame rate, in place of the inferencer's. Arrays need one of the two.
+            name: What the entity files call it, if its path does not tell.
             pictures: Whether ``Detection.picture`` will be asked for each frame.
         """
-        perception = self._entities
+        fps, perception = self._fps if fps is None else fps, self._entities
+        if fps is None and not isinstance(video, Source):
+            raise InputError("Arrays have no clock. Give their frame rate, as in fps=25.")
         if isinstance(perception, EntityFiles):
-            perception = StoredPerception(perception, _stored_name(video, perception))
-        return Detection(
+            perception = StoredPerception(perception, _stored_name(video, name, perception))
+        detection = Detection(
             video,
             self.model,
             perception,
             self.thresholds,
             min_duration=self.min_duration,
             live=self.live,
-            fps=self._fps,
+            fps=fps,
             pictures=pictures,
         )
+        if detection.reader.fps_is_assumed:
+            warnings.warn(
+                "Frame folders and some raw streams do not say their rate, so the model's "
+                f"{detection.fps:g} frames/s is assumed. If that is wrong, give --fps.",
+                stacklevel=2,
+            )
+        return detection
 
     def write(
         self,
-        video: Source,
+        video: Video,
         out: str | Path,
         *,
+        fps: float | None = None,
         name: str | None = None,
         draw: bool = True,
         details: bool = False,
@@ -163,6 +218,7 @@ class HITInferencer:
         Args:
             video: As for a call.
             out: The run's folder.
+            fps: As for a call.
             name: What to call the video; by default its file's name without the suffix.
             draw: Whether to write the video.
             details: Whether to draw skeletons, hands and objects on it.
@@ -178,15 +234,15 @@ class HITInferencer:
         wanted = {"csv", "json", "timeline", *["video"] * draw, *["cvat"] * cvat, *formats}
         formats = tuple(key for key in WRITERS if key in wanted)
         path = _stored_path(video)
-        name = valid_text(name or short_name(video))
+        name = valid_text(name or (short_name(video) if isinstance(video, Source) else "frames"))
         file_name = valid_text(path.name) if path else name
-        recipe = digest(fingerprint(path), self.identity, name, formats, details)
+        recipe = digest(fingerprint(path), self.identity, fps, name, formats, details)
         with locked(Path(out)):
             folder = OutputFolder(Path(out), name, digest(str(path.resolve())) if path else None)
             if folder.holds(recipe):
                 with suppress(InputError):  # It may have been edited into something else.
                     return Outputs(folder.path, read_events(latest_file(folder.path, EVENTS)), True)
-            detection = self(video, pictures="video" in formats)
+            detection = self(video, fps=fps, name=name, pictures="video" in formats)
             options = (self.thresholds, self.min_duration, formats, details)
             job = VideoJob(name, file_name, detection, *options, is_unrepeatable=not path)
             writing = folder.staging if path else folder.growing
@@ -197,9 +253,9 @@ class HITInferencer:
         return Outputs(folder.path, summary, reused=False)
 
 
-def _stored_path(video: Source) -> Path | None:
+def _stored_path(video: Video) -> Path | None:
     """Where a video is that gives the same frames each time it is read."""
-    if is_camera(video) or is_stream(video):
+    if not isinstance(video, Source) or is_camera(video) or is_stream(video):
         return None
     path = Path(os.path.abspath(str(video)))
     return None if path.is_fifo() or path.is_char_device() or path.is_socket() else path
@@ -213,13 +269,17 @@ def _entity_files(entities: Path, keypoints: str | Path | None) -> tuple[Path, .
     return (entities, Path(keypoints)) if keypoints else (entities,)
 
 
-def _stored_name(video: Source, files: EntityFiles) -> str:
-    """The longest end of a video's path, with or without its suffix, that the files know."""
-    path = Path(unicodedata.normalize("NFC", source_name(video))).absolute()
-    known = {unicodedata.normalize("NFC", name): name for name in files.videos}
-    for start in range(1, len(path.parts)):
-        end = Path(*path.parts[start:])
-        for name in (end.as_posix(), (end.parent / end.stem).as_posix()):
-            if name in known:
-                return known[name]
-    return path.stem
+def _stored_name(video: Video, name: str | None, files: EntityFiles) -> str:
+    """The longest end of a video's path that the files know, or else the name that it is given."""
+    known = {unicodedata.normalize("NFC", stored): stored for stored in files.videos}
+    tried = []
+    if isinstance(video, Source):
+        path = Path(source_name(video)).absolute()
+        for end in (Path(*path.parts[start:]) for start in range(1, len(path.parts))):
+            tried += [end.as_posix(), (end.parent / end.stem).as_posix()]
+    elif len(known) == 1:
+        tried = [*known]
+    elif not name:
+        raise InputError("The entity files hold several videos. Say which this is, with name=.")
+    tried = [unicodedata.normalize("NFC", each) for each in (*tried, *filter(None, [name]))]
+    return next((known[each] for each in tried if each in known), tried[-1])

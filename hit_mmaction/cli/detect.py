@@ -1,13 +1,12 @@
 """Tell who does what and when in videos, frame folders, a camera or a stream."""
 
 import argparse
-import os
 import sys
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hit_mmaction.cli._perception_options import add_perception_arguments, chosen_perception
+from hit_mmaction.cli._perception_options import add_perception_arguments
 from hit_mmaction.errors import InputError
 from hit_mmaction.tubes.events import MIN_DURATION
 
@@ -23,9 +22,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         required=True,
         help="a checkpoint, an exported folder, or the name of an AVA detector of MMAction2's",
     )
+    add(
+        "--import",
+        action="append",
+        default=[],
+        dest="imports",
+        metavar="MODULE_OR_FILE",
+        help="import this first, for a model or an output format of your own",
+    )
     add("--out", required=True, type=Path, metavar="DIR", help="gets a folder for each video")
     add("--device", help="such as cpu or cuda:1 (default: the best there is)")
-    add("--fps", type=float, help="the frame rate of frame folders (default: the model's)")
+    add("--fps", type=float, help="the frame rate of frame folders and raw streams")
     add(
         "--live",
         action=argparse.BooleanOptionalAction,
@@ -48,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="leave out shorter events (default: %(default)s)",
     )
     add("--details", action="store_true", help="draw skeletons, hands and objects too")
-    add("--no-video", action="store_true", help="write no video")
+    add("--no-video", action="store_false", dest="draw", help="write no video")
     add("--cvat", action="store_true", help="also write XML to correct in CVAT")
     add(
         "--format",
@@ -70,9 +77,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from hit_mmaction.outputs.output_folder import locked
+    from hit_mmaction.outputs.output_folder import locked, named_videos
 
-    videos = _named_videos(args.videos)
+    videos = named_videos(args.videos)
     with locked(args.out):
         try:
             problems = _detect(videos, args)
@@ -89,24 +96,18 @@ def _detect(videos: dict[str | Path, str | None], args: argparse.Namespace) -> l
     """Do each video, and give the names of those with a problem."""
     from hit_mmaction.apis.inferencer import HITInferencer
     from hit_mmaction.inference.detection import DamagedVideo
-    from hit_mmaction.inference.loading import load_model
     from hit_mmaction.video.sources import source_name
 
-    model = load_model(args.model, config=args.config, label_map=args.label_map, device=args.device)
-    settings, files = chosen_perception(args, model.perception)
-    options = ("entities", "keypoints", "device", "live", "min_score", "min_duration", "fps")
-    options += ("min_person_score",)
-    chosen = {name: getattr(args, name) for name in options}
-    inferencer = HITInferencer(model, perception=settings, model_files=files, **chosen)
-    wanted = dict(
-        draw=not args.no_video, details=args.details, cvat=args.cvat, formats=args.formats
-    )
+    # Every option has the name of an argument.
+    options = {name: value for name, value in vars(args).items() if name not in ("videos", "run")}
+    wanted = {name: options.pop(name) for name in ("out", "draw", "details", "cvat", "formats")}
+    inferencer = HITInferencer(**options)
     problems = []
     warnings.simplefilter("ignore", DamagedVideo)  # It is told below, on reruns too.
     for number, (video, name) in enumerate(videos.items(), 1):
         shown = source_name(video)
         try:
-            folder, summary, reused = inferencer.write(video, args.out, name=name, **wanted)
+            folder, summary, reused = inferencer.write(video, name=name, **wanted)
         except (InputError, OSError) as error:
             problem: str | None = f"{shown} failed: {error}"
         else:
@@ -135,25 +136,3 @@ def _notes(summary: "VideoEvents") -> list[str]:
         where = f"at {where}" if len(jumps) == 1 else f"from {where} on"
         notes.append(f"{counted(len(jumps), 'gap')} in the recording {where} ({seconds:,.1f} s)")
     return notes
-
-
-def _named_videos(given: list[str]) -> dict[str | Path, str | None]:
-    """Each video once. One found in a folder is named as labels name it: by its path there."""
-    from hit_mmaction.outputs.output_folder import is_output
-    from hit_mmaction.video.finding import list_videos, name_inside
-
-    videos: dict[str, tuple[str | Path, str | None]] = {}
-    for source in given:
-        for video in list_videos([source]):
-            name, key = None, os.path.realpath(video) if isinstance(video, Path) else video
-            if isinstance(video, Path) and video != Path(source):
-                if is_output(video):
-                    continue
-                # Two links to one file are two videos, as they are to labels.
-                name, key = name_inside(source, video), str(video.parent.resolve() / video.name)
-            videos.setdefault(key, (video, name))
-    if not videos:
-        raise InputError(
-            f"{given[0]} holds only videos that `hit detect` drew. Give the originals."
-        )
-    return dict(videos.values())

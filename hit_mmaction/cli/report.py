@@ -17,6 +17,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="whose attention to show: a test video, a frame from 0, and the Nth person from the "
         "left (default: the worst mistake's)",
     )
+    add(
+        "--import",
+        action="append",
+        default=[],
+        dest="imports",
+        metavar="MODULE_OR_FILE",
+        help="import this first, for a model with classes of your own",
+    )
     add("--data", type=Path, metavar="DIR", help="where the data is, if it has moved")
     add("--out", type=Path, metavar="FILE", help="the page (default: RUN/report.html)")
 
@@ -30,7 +38,8 @@ def run(args: argparse.Namespace) -> int:
     first = read_run(args.folder, args.data)
     second = read_run(args.compare, args.data) if args.compare else None
     page = args.out or first.folder / "report.html"
-    for note in write_report(page, first, second, args.person and Person(*args.person)):
+    person = args.person and Person(*args.person)
+    for note in write_report(page, first, second, person, args.imports):
         print(note, file=sys.stderr)
     print(f"The report is {page}")
     return 0

@@ -1,5 +1,6 @@
 """Gather what ``hit report`` shows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from hit_mmaction.evaluation.error_analysis import ErrorAnalysis
 from hit_mmaction.evaluation.protocols import get_protocol
 from hit_mmaction.evaluation.scoring import FRAME_MAP, Evaluation, evaluate
 from hit_mmaction.evaluation.selection import Selection
+from hit_mmaction.inference.loading import load_model
 from hit_mmaction.inspection.config_data import build_dataset
 from hit_mmaction.inspection.report_pictures import Person, attention_view, worst_mistakes
 from hit_mmaction.inspection.run_folder import Run
@@ -38,7 +40,9 @@ class _Class(NamedTuple):
     other_ap: float | None
 
 
-def write_report(path: Path, run: Run, other: Run | None, person: Person | None) -> list[str]:
+def write_report(
+    path: Path, run: Run, other: Run | None, person: Person | None, imports: Sequence[str] = ()
+) -> list[str]:
     """Write the page, and give the notes on it that say what it lacks."""
     MMLogger.get_current_instance().setLevel("WARNING")
     runs = [run, other] if other else [run]
@@ -64,7 +68,8 @@ def write_report(path: Path, run: Run, other: Run | None, person: Person | None)
         test["attention"] = None
         try:
             if chosen := person or mistaken:
-                test["attention"] = attention_view(run.checkpoint, scored.dataset, chosen)
+                model = load_model(run.checkpoint.absolute(), imports=imports)
+                test["attention"] = attention_view(model, scored.dataset, chosen)
         except InputError as error:
             if person:
                 raise

@@ -1,6 +1,5 @@
 """The parts of the report that need the videos: mistakes, and one person's attention."""
 
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +8,10 @@ from hit_mmaction.datasets.stretch_dataset import StretchDataset
 from hit_mmaction.errors import InputError
 from hit_mmaction.evaluation.error_analysis import ErrorAnalysis, Kind
 from hit_mmaction.evaluation.matching import NO_TRUTH
-from hit_mmaction.inference.loading import load_model
+from hit_mmaction.inference.loading import ActionModel
 from hit_mmaction.inspection.attention import FrameAttention, attend
 from hit_mmaction.structures.boxes import box_iou
+from hit_mmaction.video.frames import display_size
 from hit_mmaction.video.random_access import probe, read_frames
 from hit_mmaction.visualization.pictures import Mark, Picture, mark, picture
 from hit_mmaction.visualization.sheet import tile_size
@@ -75,12 +75,11 @@ def worst_mistakes(
     return mistakes, person
 
 
-def attention_view(checkpoint: Path, dataset: StretchDataset, person: Person) -> dict[str, Any]:
+def attention_view(model: ActionModel, dataset: StretchDataset, person: Person) -> dict[str, Any]:
     """Pictures of what the model attends to for one person."""
     video, number = person[:2]
     if video not in dataset.footage:
         raise InputError(f"{video!r} is not a test video, such as {next(iter(dataset.footage))!r}.")
-    model = load_model(checkpoint.absolute())
     seen = attend(model.network, dataset, video, number)
     row, size, persons = _row(seen, person), seen.scene.size, seen.scene.persons
     index = _index(dataset, video, number)
@@ -135,4 +134,5 @@ def _index(dataset: StretchDataset, video: str, number: int) -> int:
 
 def _read(dataset: StretchDataset, video: str, index: int) -> np.ndarray:
     path = dataset.footage[video].path
-    return read_frames(path, [index], tile_size(probe(path).size))[0]
+    info = probe(path)
+    return read_frames(path, [index], tile_size(display_size(info.size, info.pixel_aspect)))[0]

@@ -6,19 +6,21 @@ its checksum, so nothing that the user edited or added is lost.
 """
 
 import hashlib
+import os
 import re
 import shutil
 import uuid
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, count
 from pathlib import Path
 
 import msgspec
 
-from hit_mmaction.errors import newer_format
+from hit_mmaction.errors import InputError, newer_format
 from hit_mmaction.files import atomic_folder, exclusive
+from hit_mmaction.video.finding import list_videos, name_inside
 
 RESULTS, EVENTS, VIDEO = "results.csv", "events.json", "annotated.mp4"
 
@@ -50,10 +52,24 @@ def locked(out: Path) -> Iterator[None]:
         yield
 
 
-def is_output(path: Path) -> bool:
-    """Whether a video is one that ``hit detect`` drew."""
-    is_named_so = path.name.startswith(VIDEO.removesuffix("mp4"))
-    return is_named_so and any((up / _STAMP).exists() for up in path.absolute().parents[:2])
+def named_videos(given: Sequence[str]) -> dict[str | Path, str | None]:
+    """Each video once. One found in a folder is named as labels name it: by its path there."""
+    videos: dict[str, tuple[str | Path, str | None]] = {}
+    for source in given:
+        for video in list_videos([source]):
+            if isinstance(video, str):
+                videos.setdefault(video, (video, None))
+            elif video == Path(source):
+                videos.setdefault(os.path.realpath(video), (video, None))
+            elif not _is_output(video):
+                # Two links to one file are two videos, as they are to labels.
+                place = str(video.parent.resolve() / video.name)
+                videos.setdefault(place, (video, name_inside(source, video)))
+    if not videos:
+        raise InputError(
+            f"{given[0]} holds only videos that `hit detect` drew. Give the originals."
+        )
+    return dict(videos.values())
 
 
 def latest_file(folder: Path, name: str) -> Path:
@@ -141,6 +157,11 @@ class OutputFolder:
         if (path := next(filter(_is_free, chain([usual], others)))) != usual:
             _warn(f"{usual} was edited, so it is kept. The new one is {path.name}.")
         return file.rename(file.with_name(path.name)).name
+
+
+def _is_output(video: Path) -> bool:
+    is_named_so = video.name.startswith(VIDEO.removesuffix("mp4"))
+    return is_named_so and any((up / _STAMP).exists() for up in video.absolute().parents[:2])
 
 
 def _tidy(out: Path) -> None:

@@ -138,6 +138,25 @@ def test_a_format_from_outside_the_package(detect, tmp_path, monkeypatch, capsys
     assert (tmp_path / "out/a/head count.txt").read_text() == "1 in 6"
 
 
+def test_arrays_give_what_their_file_gives(inferencer, video, tmp_path):
+    with VideoReader(video) as reader:
+        frames = [frame.rgb() for frame in reader]
+    with pytest.raises(InputError, match="frame rate"):
+        inferencer(frames)
+    with pytest.raises(InputError, match="name="):
+        inferencer(frames, fps=15)
+    stored = inferencer.write(video, tmp_path)
+    given = inferencer.write(iter(frames), tmp_path, fps=15, name="test_000")
+    assert visible(given.folder) == FILES and given.folder != stored.folder
+    assert given.summary.duration == stored.summary.duration
+    from_arrays = inferencer(frames, fps=15, name="test_000")
+    for one, other in zip(inferencer(video), from_arrays, strict=True):
+        for person, same in zip(one.persons, other.persons, strict=True):
+            # A file's frames are scaled before they become RGB.
+            assert same.actions == pytest.approx(person.actions, abs=0.05)
+    assert len(probe(given.folder / "annotated.mp4").times) == 32
+
+
 def test_a_batch_as_people_have_it(detect, tmp_path, capsys):
     inputs, out = tmp_path / "in", tmp_path / "out"
     write_video(inputs / "é 跳.mp4", (48, 64))
