@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -10,6 +10,7 @@ from urllib.parse import quote
 from hit_mmaction.datasets.formats.events_file import VideoEvents
 from hit_mmaction.outputs.output_folder import VIDEO
 from hit_mmaction.outputs.output_writer import OutputWriter
+from hit_mmaction.structures.gaps import Gap
 from hit_mmaction.structures.results import Event
 from hit_mmaction.visualization.overlay import Color, track_color
 from hit_mmaction.visualization.pages import write_page
@@ -34,6 +35,8 @@ class TimelineWriter(OutputWriter):
             video_file=self.folder / VIDEO if "video" in self.job.formats else None,
             duration=summary.duration,
             events=summary.events,
+            gaps=summary.gaps,
+            note=summary.incomplete,
         )
 
 
@@ -44,6 +47,8 @@ def write_timeline(
     video_file: Path | None,
     duration: float,
     events: Iterable[Event],
+    gaps: Sequence[Gap] = (),
+    note: str | None = None,
 ) -> None:
     """Write one HTML file that needs no network.
 
@@ -53,6 +58,8 @@ def write_timeline(
         video_file: The video that it plays, which it refers to by a relative address.
         duration: The video's length in seconds.
         events: What happened, in any order.
+        gaps: The time that has no results, which must not pass for time in which nothing happened.
+        note: Why the results are incomplete, if they are.
     """
     events = sorted(events, key=lambda event: event.start)
     lanes: defaultdict[int, dict[str, list[Event]]] = defaultdict(dict)
@@ -66,6 +73,8 @@ def write_timeline(
         duration=max(duration, 0.001, *(event.end for event in events)),
         rows=[_Row(track, track_color(track), lanes[track]) for track in sorted(lanes)],
         num_events=len(events),
+        gaps=gaps,
+        note=note,
         clock=_clock,
     )
 

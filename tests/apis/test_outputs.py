@@ -396,6 +396,7 @@ def test_gaps_are_told_and_stored_and_cvat_counts_lost_frames(detect, tmp_path, 
     summary = read_events(tmp_path / "out/a/events.json")
     assert summary.gaps == [Gap("damage", 0.4, 0.5, 4, 1), Gap("clock", 1.2, 61.2, 12, 0)]
     assert summary.num_frames == 19
+    assert (tmp_path / "out/a/timeline.html").read_text().count('class="gap"') == 2
     assert ElementTree.parse(tmp_path / "out/a/cvat.xml").findtext(".//size") == "20"
 
 
