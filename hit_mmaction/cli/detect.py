@@ -131,8 +131,11 @@ def _notes(summary: "VideoEvents") -> list[str]:
         (summary.dropped_frames, "dropped"),
     ):
         notes += [f"{counted(count, 'frame')} {fate}"] * bool(count)
-    if jumps := [gap for gap in summary.gaps if gap.cause == "clock"]:
+    clock = [gap for gap in summary.gaps if gap.cause == "clock"]
+    if jumps := [gap for gap in clock if gap.end > gap.start]:
         seconds, where = sum(gap.end - gap.start for gap in jumps), f"{jumps[0].start:.1f} s"
         where = f"at {where}" if len(jumps) == 1 else f"from {where} on"
         notes.append(f"{counted(len(jumps), 'gap')} in the recording {where} ({seconds:,.1f} s)")
+    if steps := len(clock) - len(jumps):
+        notes.append(f"the clock steps back {counted(steps, 'time')}")
     return notes

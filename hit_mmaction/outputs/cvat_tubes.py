@@ -7,7 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from hit_mmaction.datasets.formats.cvat_export import cvat_label_spec, write_cvat
+from hit_mmaction.datasets.formats.cvat_export import (
+    DETECTION_TOLERANCE,
+    cvat_label_spec,
+    write_cvat,
+)
 from hit_mmaction.datasets.formats.events_file import VideoEvents
 from hit_mmaction.files import atomic_path
 from hit_mmaction.outputs.output_writer import OutputWriter, VideoJob
@@ -41,6 +45,7 @@ class CvatWriter(OutputWriter):
             source=self.job.file_name,
             num_frames=num_frames,
             size=summary.size,
+            tolerance=DETECTION_TOLERANCE,
         )
         with atomic_path(self.folder / "cvat_labels.json") as partial:
             partial.write_text(cvat_label_spec(actions), encoding="utf-8")

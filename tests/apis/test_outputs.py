@@ -117,7 +117,8 @@ def test_importing_the_cvat_file_gives_the_same_tubes(inferencer, video, tmp_pat
         if event.track == person.track and event.first_frame <= frame.frame <= event.last_frame
     }
     assert expected and imported.keys() == expected.keys()
-    assert all(np.allclose(imported[key], expected[key], atol=0.01) for key in expected)
+    for key, xyxy in expected.items():
+        assert (abs(imported[key] - xyxy) <= 0.05 * np.tile(xyxy[2:] - xyxy[:2], 2) + 0.01).all()
 
 
 def test_a_format_from_outside_the_package(detect, tmp_path, monkeypatch, capsys):
@@ -412,6 +413,7 @@ def test_no_output_holds_a_password(detect, tmp_path, capsys):
     class Camera(BaseHTTPRequestHandler):
         def do_GET(self):
             self.send_response(200)
+            self.send_header("Content-Length", (tmp_path / "a.mp4").stat().st_size)
             self.end_headers()
             self.wfile.write((tmp_path / "a.mp4").read_bytes())
 
