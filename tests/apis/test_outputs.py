@@ -121,21 +121,30 @@ def test_importing_the_cvat_file_gives_the_same_tubes(inferencer, video, tmp_pat
         assert (abs(imported[key] - xyxy) <= 0.05 * np.tile(xyxy[2:] - xyxy[:2], 2) + 0.01).all()
 
 
-def test_a_format_from_outside_the_package(detect, tmp_path, monkeypatch, capsys):
-    class Headcount(OutputWriter):
-        most = 0
+HEADCOUNT = """
+from hit_mmaction.outputs.output_writer import OutputWriter
+from hit_mmaction.outputs.writer_table import WRITERS
 
-        def add(self, result):
-            self.most = max(self.most, len(result.persons))
+class Headcount(OutputWriter):
+    most = 0
 
-        def save(self, summary):
-            (self.folder / "head count.txt").write_text(f"{self.most} in {summary.num_frames}")
+    def add(self, result):
+        self.most = max(self.most, len(result.persons))
 
+    def save(self, summary):
+        (self.folder / "head count.txt").write_text(f"{self.most} in {summary.num_frames}")
+
+WRITERS["count"] = Headcount
+"""
+
+
+def test_a_format_from_outside_the_package(detect, tmp_path, request, capsys):
+    request.addfinalizer(lambda: WRITERS.pop("count", None))
+    (module := tmp_path / "headcount.py").write_text(HEADCOUNT)
     write_video(video := tmp_path / "a.mp4")
     assert detect(video, "--format", "count") == 1
     assert "no output format 'count'" in capsys.readouterr().err
-    monkeypatch.setitem(WRITERS, "count", Headcount)
-    assert detect(video, "--format", "count") == 0
+    assert detect(video, "--format", "count", "--import", module) == 0
     assert (tmp_path / "out/a/head count.txt").read_text() == "1 in 6"
 
 
