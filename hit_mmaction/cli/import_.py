@@ -106,7 +106,7 @@ def run(args: argparse.Namespace) -> int:
     if args.start:
         from hit_mmaction.inference.fine_tuning import read_start
 
-        start = read_start(args.start)
+        start = read_start(args.start, args.imports)
         seen = seen_by(start, Path(args.start))
     labels, problems = import_labels(args.labels, args.videos, args.out, options, seen)
     problems += write_config(args.out, labels, args.recipe, start, args.imports)

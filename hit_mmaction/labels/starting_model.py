@@ -31,7 +31,7 @@ def seen_by(start: Start, checkpoint: Path) -> set[str]:
     A card of version 2 lists only the training videos, so the data set that the checkpoint lies in
     is asked for the rest.
     """
-    seen = {*start.card.trained_on, *getattr(start.card, "seen", ())}
+    seen = {*start.card.trained_on, *start.card.seen}
     with suppress(InputError, OSError):
         stored = open_dataset(checkpoint.absolute().parent.parent)
         labels, paths = stored.labels, stored.video_paths
