@@ -6,7 +6,6 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import ValidationError
 
 
 class Place(NamedTuple):
@@ -75,11 +74,3 @@ class Problem(NamedTuple):
         return (
             f"{self.severity.name.lower()}: {f'{self.place}: ' if self.place else ''}{self.message}"
         )
-
-
-def first_complaint(error: ValueError) -> str:
-    """Where a JSON file first departs from its schema, and how."""
-    if not isinstance(error, ValidationError):
-        return str(error)
-    first = error.errors()[0]
-    return ": ".join(filter(None, ["/".join(map(str, first["loc"])), first["msg"]]))
