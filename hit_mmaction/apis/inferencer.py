@@ -23,10 +23,10 @@ from hit_mmaction.perception.entity_files import FILE_NAMES, EntityFiles
 from hit_mmaction.perception.finders import Perception, StoredPerception
 from hit_mmaction.perception.networks import NetworkPerception
 from hit_mmaction.perception.settings import ModelFiles, PerceptionSettings, choose_perception
+from hit_mmaction.structures.min_scores import MinScore, choose_thresholds
 from hit_mmaction.tubes.events import MIN_DURATION
 from hit_mmaction.video.reader import Video
 from hit_mmaction.video.sources import Source, is_camera, is_stream, short_name, source_name
-from hit_mmaction.visualization.overlay import DEFAULT_THRESHOLD
 
 
 class Outputs(NamedTuple):
@@ -66,7 +66,8 @@ class HITInferencer:
         device: By default the best there is.
         live: Use only past memory, and drop frames rather than fall behind. By default that is
             done for cameras and streams.
-        min_score: One threshold for the events of all actions, in place of the model's own.
+        min_score: A threshold for the events of all actions, in place of the model's own, or some
+            by action. There the key None stands for all the others.
         min_person_score: The detector's score from which a box is a person, in place of the
             model's own.
         min_duration: Seconds below which an event is left out.
@@ -100,14 +101,13 @@ class HITInferencer:
         keypoints: str | Path | None = None,
         device: str | None = None,
         live: bool | None = None,
-        min_score: float | None = None,
+        min_score: MinScore = None,
         min_person_score: float | None = None,
         min_duration: float = MIN_DURATION,
         fps: float | None = None,
     ) -> None:
-        for option, score in (("--min-score", min_score), ("--min-person-score", min_person_score)):
-            if score is not None and not 0 <= score <= 1:
-                raise InputError(f"{option} is {score}. Give 0 to 1, such as 0.5.")
+        if min_person_score is not None and not 0 <= min_person_score <= 1:
+            raise InputError(f"--min-person-score is {min_person_score}. Give 0 to 1, such as 0.5.")
         if not 0 <= min_duration < float("inf"):
             raise InputError(f"--min-duration is {min_duration}. Give seconds, from 0 up.")
         if keypoints and not entities:
@@ -121,11 +121,7 @@ class HITInferencer:
         if min_person_score is not None:
             model = replace(model, rules=replace(model.rules, min_person_score=min_person_score))
         self.model, self.live, self.min_duration, self._fps = model, live, min_duration, fps
-        own = model.thresholds
-        self.thresholds = {
-            action: own.get(action, DEFAULT_THRESHOLD) if min_score is None else min_score
-            for action in filter(None, model.classes)
-        }
+        self.thresholds = choose_thresholds(model.classes, model.thresholds, min_score)
 
         given = model_files or ModelFiles()
         settings, model_files = choose_perception(

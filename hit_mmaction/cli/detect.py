@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from hit_mmaction.cli._perception_options import add_perception_arguments
 from hit_mmaction.errors import InputError
+from hit_mmaction.structures.min_scores import parse_min_scores
 from hit_mmaction.tubes.events import MIN_DURATION
 
 if TYPE_CHECKING:
@@ -40,7 +41,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
     add = parser.add_argument_group("outputs").add_argument
-    add("--min-score", type=float, metavar="SCORE", help="in place of each action's own threshold")
+    add(
+        "--min-score",
+        action="append",
+        default=[],
+        metavar="[ACTION=]SCORE",
+        help="in place of the model's threshold for all actions or one; repeatable",
+    )
     add(
         "--min-person-score",
         type=float,
@@ -101,6 +108,7 @@ def _detect(videos: dict[str | Path, str | None], args: argparse.Namespace) -> l
     # Every option has the name of an argument.
     options = {name: value for name, value in vars(args).items() if name not in ("videos", "run")}
     wanted = {name: options.pop(name) for name in ("out", "draw", "details", "cvat", "formats")}
+    options["min_score"] = parse_min_scores(args.min_score)
     inferencer = HITInferencer(**options)
     problems = []
     warnings.simplefilter("ignore", DamagedVideo)  # It is told below, on reruns too.

@@ -1,24 +1,41 @@
-"""Score anyone's detections against a benchmark's labels."""
+"""Score detections against labels: by mAP, or by events found and false."""
 
 import argparse
 import json
 import sys
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.evaluation.protocols import PROTOCOLS
+from hit_mmaction.structures.min_scores import parse_min_scores
 
 if TYPE_CHECKING:
-    from hit_mmaction.structures.actions import ActionBoxes, Labels
+    from hit_mmaction.evaluation.event_spans import EventFigures
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("truth", type=Path, metavar="TRUTH", help="a *-GT.pkl file of tubes, or AVA's CSV")
-    add("detections", type=Path, metavar="DETECTIONS", help="a results CSV, or an AVA submission")
-    add("--protocol", required=True, choices=PROTOCOLS, help="whose rules to score by")
-    add("--split", type=int, metavar="N", help="the pickle's test split (default: 1)")
+    add(
+        "truth",
+        type=Path,
+        metavar="TRUTH",
+        help="an imported data set, a benchmark's folder or *-GT.pkl file, or AVA's CSV",
+    )
+    add(
+        "detections",
+        type=Path,
+        metavar="DETECTIONS",
+        help="hit detect's folder (a run's or a video's), a results CSV, or an AVA submission",
+    )
+    add(
+        "--protocol",
+        choices=PROTOCOLS,
+        help="whose rules to score by (default: ava or multisports for their labels, or else act)",
+    )
+    add("--subset", help="train, val, test or all (default: test, or a video's folder's video)")
+    add("--split", type=int, metavar="N", help="the pickle's split (default: 1)")
     add("--labels", type=Path, metavar="FILE", help="AVA's label map: the classes to score")
     add("--exclude", type=Path, metavar="FILE", help="AVA's CSV of excluded timestamps")
     add(
@@ -26,63 +43,61 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="for frame mAP, pass over frames with no labelled action",
     )
-    add("--json", action="store_true", help="print JSON in place of a table")
+    add("--events", action="store_true", help="count events too, at a range of thresholds")
+    add(
+        "--min-score",
+        action="append",
+        default=[],
+        metavar="[ACTION=]SCORE",
+        help="for --events, in place of the run's threshold for all actions or one; repeatable",
+    )
+    add("--json", action="store_true", help="print JSON in place of tables")
 
 
 def run(args: argparse.Namespace) -> int:
     import pandas as pd
 
-    from hit_mmaction.evaluation.scoring import evaluate
+    from hit_mmaction.inspection.comparison import open_comparison
 
-    labels, detections = _read_tubes(args) if args.truth.suffix == ".pkl" else _read_ava(args)
-    try:
-        result = evaluate(
-            labels,
-            detections,
-            args.protocol,
-            labels.subsets.get("test"),
-            only_action_frames=args.only_action_frames,
-        )
-    except InputError as error:
-        raise InputError(f"{args.detections} against {args.truth}: {error}") from error
-    for note in result.notes:
+    min_score = parse_min_scores(args.min_score)
+    if min_score and not args.events:
+        raise InputError("mAP has no threshold. Add --events, or leave out --min-score.")
+    options = ("protocol", "subset", "split", "exclude")
+    compared = open_comparison(
+        args.truth,
+        args.detections,
+        label_map=args.labels,
+        **{name: getattr(args, name) for name in options},
+    )
+    notes, tables, report = list(compared.notes), [], dict[str, Any](protocol=compared.protocol)
+    events = compared.events(min_score) if args.events else None
+    # False events can be counted in videos where nothing happens, and mAP cannot.
+    if not events or any(figures.count.labelled for figures in events.actions.values()):
+        try:
+            result = compared.mean_ap(only_action_frames=args.only_action_frames)
+        except InputError as error:
+            raise InputError(f"{args.detections} against {args.truth}: {error}") from error
+        notes += result.notes
+        report |= {**result.metrics, "per_action": result.per_action}
+        mean = pd.DataFrame(result.metrics, index=[f"mean ({compared.protocol})"])
+        table = pd.concat([pd.DataFrame(result.per_action), mean])
+        tables.append(table.to_string(float_format="%.2f"))
+    if events:
+        notes += events.notes
+        per_action = {action: asdict(figures) for action, figures in events.actions.items()}
+        report["events"] = dict(hours=events.hours, per_action=per_action)
+        tables += _event_tables(events)
+    for note in notes:
         print(note, file=sys.stderr)
-    if args.json:
-        report = {"protocol": args.protocol, **result.metrics, "per_action": result.per_action}
-        print(json.dumps(report, indent=2))
-    else:
-        mean = pd.DataFrame(result.metrics, index=[f"mean ({args.protocol})"])
-        print(pd.concat([pd.DataFrame(result.per_action), mean]).to_string(float_format="%.2f"))
+    print(json.dumps(report, indent=2) if args.json else "\n\n".join(tables))
     return 0
 
 
-def _read_tubes(args: argparse.Namespace) -> tuple["Labels", "ActionBoxes"]:
-    from hit_mmaction.datasets.formats.results_csv import read_results
-    from hit_mmaction.datasets.formats.tube_pickle import read_tube_pickle
+def _event_tables(events: "EventFigures") -> list[str]:
+    from tabulate import tabulate
 
-    if args.labels or args.exclude:
-        raise InputError(f"--labels and --exclude are for AVA's CSV, not for {args.truth}.")
-    labels = read_tube_pickle(args.truth, 1 if args.split is None else args.split)
-    return labels, read_results(args.detections)
-
-
-def _read_ava(args: argparse.Namespace) -> tuple["Labels", "ActionBoxes"]:
-    from hit_mmaction.datasets.formats import ava, results_csv
-
-    if args.split is not None:
-        raise InputError(f"--split is for a *-GT.pkl file, not for {args.truth}.")
-    if PROTOCOLS[args.protocol].extra_pixel:
-        raise InputError(
-            f"The protocol {args.protocol} needs pixels, and {args.truth} is read as AVA's CSV, "
-            "which has fractions. Use --protocol ava."
-        )
-    labels = ava.read_ava_labels(args.truth, args.labels, args.exclude)
-    if not results_csv.is_results_csv(args.detections):
-        return labels, ava.read_ava_detections(args.detections, args.labels)
-    detections = results_csv.read_results(args.detections)
-    if detections.xyxy.max(initial=0) > ava.MAX_FRACTION:
-        raise InputError(
-            f"{args.detections} has boxes in pixels, and {args.truth} in fractions of the frame. "
-            "Give detections as an AVA submission."
-        )
-    return labels, detections
+    texts = []
+    for title, (header, *rows) in events.tables().items():
+        sides = ["left", *["right"] * (len(header) - 1)] if rows else None
+        texts.append(f"{title}\n{tabulate(rows, header, colalign=sides, disable_numparse=True)}")
+    return texts

@@ -1,6 +1,7 @@
 """Gather what ``hit report`` shows."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from hit_mmaction.datasets.formats.results_csv import read_results
 from hit_mmaction.datasets.stretch_dataset import StretchDataset
 from hit_mmaction.errors import InputError
 from hit_mmaction.evaluation.error_analysis import ErrorAnalysis
+from hit_mmaction.evaluation.event_spans import EventFigures, event_figures, spans_of
 from hit_mmaction.evaluation.protocols import get_protocol
 from hit_mmaction.evaluation.scoring import FRAME_MAP, Evaluation, evaluate
 from hit_mmaction.evaluation.selection import Selection
@@ -19,6 +21,10 @@ from hit_mmaction.inference.loading import load_model
 from hit_mmaction.inspection.config_data import build_dataset
 from hit_mmaction.inspection.report_pictures import Person, attention_view, worst_mistakes
 from hit_mmaction.inspection.run_folder import Run
+from hit_mmaction.runtime.checkpoint_file import read_checkpoint
+from hit_mmaction.structures.actions import ActionBoxes
+from hit_mmaction.structures.min_scores import choose_thresholds
+from hit_mmaction.structures.model_card import ModelCard
 from hit_mmaction.visualization.pages import write_page
 from hit_mmaction.visualization.pictures import line_chart
 
@@ -31,6 +37,7 @@ class Scored:
     protocol: str
     evaluation: Evaluation
     errors: ErrorAnalysis
+    found: ActionBoxes
 
 
 class _Class(NamedTuple):
@@ -65,7 +72,7 @@ def write_report(
         test = _figures(scored, compared)
         test["boxes"] = "detected" if "detected" in run.results.name else "labelled"
         test["mistakes"], mistaken = worst_mistakes(scored.errors, test["costs"], scored.dataset)
-        test["attention"] = None
+        test["events"], test["attention"] = _events(run, scored), None
         try:
             if chosen := person or mistaken:
                 model = load_model(run.checkpoint.absolute(), imports=imports)
@@ -96,7 +103,7 @@ def score(run: Run, protocol: str | None = None) -> Scored:
     evaluation = evaluate(dataset.labels, found, protocol, videos, only_action_frames=only)
     chosen = Selection(dataset.labels, found, rules, videos)
     errors = ErrorAnalysis(chosen, evaluation.matches[FRAME_MAP], rules)
-    return Scored(dataset, protocol, evaluation, errors)
+    return Scored(dataset, protocol, evaluation, errors, found)
 
 
 def _figures(scored: Scored, compared: Scored | None) -> dict[str, Any]:
@@ -121,6 +128,17 @@ def _figures(scored: Scored, compared: Scored | None) -> dict[str, Any]:
         confused_names=[names[action] for action in shown],
         confusion=confusion[np.ix_(shown, [*shown, -1])].tolist(),
     )
+
+
+def _events(run: Run, scored: Scored) -> EventFigures | None:
+    """At the thresholds that ``hit detect`` would use. AVA's keyframes make no events."""
+    if get_protocol(scored.protocol).tubes is None:
+        return None
+    labels, card = scored.dataset.labels, None
+    with suppress(InputError):  # The note on attention tells what is wrong with it.
+        card = ModelCard.of(read_checkpoint(run.checkpoint.absolute()), str(run.checkpoint))
+    thresholds = choose_thresholds(labels.boxes.action_names, card.thresholds if card else {})
+    return event_figures(spans_of(labels, scored.found, list(scored.dataset.footage)), thresholds)
 
 
 def _charts(runs: list[Run], preferred: str) -> dict[str, Any]:

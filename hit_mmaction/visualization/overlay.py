@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from hit_mmaction.structures.keypoints import LIMBS
+from hit_mmaction.structures.min_scores import DEFAULT_THRESHOLD
 from hit_mmaction.structures.results import FrameResult, PersonResult
 from hit_mmaction.visualization.text import render_text
 
-DEFAULT_THRESHOLD = 0.5
 _MIN_JOINT_SCORE = 0.3
 _MIN_FONT_SIZE = 11
 _LIMBS = np.array(LIMBS)

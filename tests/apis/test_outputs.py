@@ -478,3 +478,13 @@ def test_two_runs_on_one_folder_are_refused(detect, video, tmp_path, capsys):
     with FileLock(tmp_path / "out/.hit-detect.lock"):
         assert detect(video) == 1
     assert "Another `hit detect`" in capsys.readouterr().err
+
+
+def test_one_actions_threshold_can_be_set(detect, checkpoint, tmp_path):
+    write_video(video := tmp_path / "a.mp4")
+    assert detect(video, "--min-score", "kicks left=0", "--min-score", 1, "--no-video") == 0
+    summary = read_events(tmp_path / "out/a/events.json")
+    assert sorted(summary.thresholds.values()) == [0] + [1] * 9
+    assert {event.action for event in summary.events} == {"kicks left"}
+    thresholds = HITInferencer(checkpoint, min_score={"kicks left": 0.8}).thresholds
+    assert sorted(thresholds.values()) == [0.25, *[0.5] * 8, 0.8]

@@ -34,11 +34,23 @@ def test_the_page_shows_the_logged_score_and_keeps_names_as_text(run, markup):
     (scores,) = run.glob("*/*.json")
     logged = json.loads(scores.read_text())["detected/act/frame_map@0.5"]
     assert f"<b>{logged:.1f}</b>" in page
-    sections = ["classes", "costs", "training", "confusion", "mistakes", "attention"]
+    sections = ["classes", "costs", "events", "training", "confusion", "mistakes", "attention"]
     assert re.findall(r'<section id="(\w+)"', page) == sections
     assert "Validation" not in page
     assert markup not in page and "&lt;u&gt;{{ 1 }}" in page
     assert not re.search(r'(src|href)="(?!data:)', page)
+
+
+def test_the_page_has_the_event_tables_of_hit_evaluate(run, drawn, capsys):
+    own = load_model(run / "model.pth").thresholds
+    options = [f"--min-score={action}={score}" for action, score in own.items()]
+    main(["evaluate", str(drawn), str(run / "results_detected.csv.gz"), "--events", *options])
+    printed = capsys.readouterr().out.partition("Events in")[2]
+    main(["report", str(run)])
+    section = (run / "report.html").read_text("utf-8").partition('id="events"')[2]
+    cells = re.findall(r"<td>(.*?)</td>", section.partition("</section>")[0])
+    words = iter(printed.split())
+    assert len(cells) > 200 and all(word in words for word in " ".join(cells).split())
 
 
 def test_attention_comes_from_the_pass_that_was_tested(run):
