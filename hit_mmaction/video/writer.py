@@ -79,6 +79,7 @@ class VideoWriter:
         stamp = max(round(time / _TICK), self._last_stamp + 1)
         if self._pending is None:
             self._open(picture)
+            stamp = 0  # Some players start their clock at the first frame, however late it is.
         else:
             self._pending.result()
         self._pending = self._worker.submit(self._add, picture, stamp)

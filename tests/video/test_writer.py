@@ -57,3 +57,11 @@ def test_long_gaps_and_wide_pixels_survive(tmp_path):
         read = [frame.time for frame in reader]
     assert read[:5] + read[-2:] == pytest.approx(times, abs=1e-4) and len(read) < 20
     assert (reader.pixel_aspect, reader.damage) == (64 / 45, None)
+
+
+def test_a_late_first_frame_moves_no_other(tmp_path):
+    with VideoWriter(tmp_path / "a.mp4", (63, 47), 25) as writer:
+        for time in (0.8, 0.84, 0.88):
+            writer.write(ORANGE, time)
+    with VideoReader(tmp_path / "a.mp4") as reader:
+        assert [frame.time for frame in reader] == pytest.approx([0, 0.84, 0.88])
