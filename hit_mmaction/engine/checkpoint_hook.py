@@ -183,8 +183,6 @@ def _choose_resumed(runner: Runner) -> None:
             )
         done = checkpoint["meta"]["iter"]
         differs = resuming.what_differs(runner, checkpoint, path, is_named=is_named)
-        if done > runner.max_iters:
-            differs.append("length")
         if not differs:
             runner._load_from = path
             return

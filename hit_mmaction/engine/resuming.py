@@ -23,6 +23,7 @@ from hit_mmaction.structures.model_card import ModelCard, without_sources
 FINAL_NAME = "model.pth"
 RUN_KEY = "hit_run"
 
+_RECIPE = "recipe"
 _PRODUCTS = (FINAL_NAME, "results_*.csv.gz", "ava_*.csv", "report.html")
 # Without the first, no resume finds the others, so a kill while they move does no harm.
 _CHECKPOINTS = ("last_checkpoint", "iter_*.pth", "epoch_*.pth", "best_*.pth")
@@ -46,14 +47,19 @@ def describe_run(runner: Runner) -> dict[str, str]:
         run["labelling"] = _labels_digest(dataset)
         run["sampling"] = _plain_digest(asdict(dataset.sampling))
         run["choice of boxes"] = _plain_digest([config.get("entities"), dataset.box_sources])
+        run["mirroring"] = str(bool(dataset.mirror))
         run["perception"] = _plain_digest(dataset.entity_files.perception)
+        loader, wrapper = config["train_dataloader"], config["optim_wrapper"]
+        steps = loader.get("batch_size"), loader["dataset"].get("pipeline")
+        rates = wrapper["optimizer"], wrapper.get("paramwise_cfg"), config.get("param_scheduler")
+        run[_RECIPE] = _plain_digest([steps, rates])
     elif (labels := Path(getattr(dataset, "ann_file", ""))).is_file():
         run["labelling"] = sha256(labels.read_bytes()).hexdigest()
     return run
 
 
 def what_differs(runner: Runner, checkpoint: Mapping, path: str, *, is_named: bool) -> list[str]:
-    """The keys of ``describe_run`` in which a checkpoint is of another run.
+    """Words for the ways in which a checkpoint is of another run.
 
     Args:
         runner: About to train.
@@ -70,6 +76,10 @@ def what_differs(runner: Runner, checkpoint: Mapping, path: str, *, is_named: bo
         theirs["sampling"] = _plain_digest(asdict(dataset.sampling) | card.sampling)
         if not is_named and Path(dataset.ann_file).stat().st_mtime > Path(path).stat().st_mtime:
             theirs["labelling"] = "older"
+    if checkpoint["meta"]["iter"] < runner.max_iters:
+        ours.pop(_RECIPE, None)  # The iterations that are left can follow the new one.
+    elif checkpoint["meta"]["iter"] > runner.max_iters:
+        return ["length"]
     return [name for name, value in ours.items() if theirs.get(name, value) != value]
 
 

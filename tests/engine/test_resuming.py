@@ -18,7 +18,6 @@ from hit_mmaction.files import shipped_configs
 
 SMALL = {
     "model.roi_head": dict(streams=[], classifier=dict(hidden_channels=8)),
-    "model.backbone.type": "ColourBackbone",
     "train_cfg.max_iters": 4,
     "train_dataloader.batch_size": 2,
     "train_dataloader.dataset.max_videos": 4,
@@ -145,6 +144,11 @@ def test_resuming_a_finished_run_changes_nothing(train, original, finished):
     assert train(finished, {"resume": True}) == []
     assert card(finished) == card(original) and card(original)["thresholds"]
     assert (finished / "results_detected.csv.gz").exists()
+
+
+def test_a_finished_run_does_not_pass_for_one_at_another_rate(train, original, finished):
+    assert len(train(finished, {"resume": True, "optim_wrapper.optimizer.lr": 0.01})) == 4
+    assert_kept(finished, original)
 
 
 def test_a_run_that_is_made_longer_follows_the_new_schedule(train, original, finished, tmp_path):
