@@ -16,7 +16,7 @@ from hit_mmaction.models.backbones.weights import load_backbone
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_checkpoint_scores_as_the_graphs_that_were_exported_from_it(
     demo_data, monkeypatch, version
 ):
