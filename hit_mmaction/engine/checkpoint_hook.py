@@ -58,6 +58,7 @@ class HITCheckpointHook(Hook):
 
     def before_train(self, runner: Runner) -> None:
         _check_config(runner)
+        self._note_videos(runner)
         barrier()  # Every rank has loaded what may now be moved.
         self._take_folder(runner)
 
@@ -69,7 +70,6 @@ class HITCheckpointHook(Hook):
         # In a notebook, a run that was interrupted still holds it.
         self._lock.enter_context(exclusive(folder.resolve() / ".lock", refusal, nestable=True))
         self._run = resuming.describe_run(runner)
-        self._note_videos(runner)
         is_new = not runner._resume or not _is_own(runner, runner._load_from)
         if (is_new or not _is_final_model(runner)) and (
             place := resuming.set_aside(runner, whole_run=is_new)
