@@ -19,9 +19,8 @@ from hit_mmaction.outputs.output_folder import EVENTS, OutputFolder, latest_file
 from hit_mmaction.outputs.output_writer import VideoJob
 from hit_mmaction.outputs.signals import finishing_first
 from hit_mmaction.outputs.writer_table import WRITERS, valid_text, write_outputs
-from hit_mmaction.perception.entity_files import FILE_NAMES, EntityFiles
-from hit_mmaction.perception.finders import Perception, StoredPerception
-from hit_mmaction.perception.networks import NetworkPerception
+from hit_mmaction.perception.entity_files import EntityFiles, entity_paths
+from hit_mmaction.perception.perceivers import Perceivers
 from hit_mmaction.perception.settings import ModelFiles, PerceptionSettings, choose_perception
 from hit_mmaction.structures.min_scores import MinScore, choose_thresholds
 from hit_mmaction.tubes.events import MIN_DURATION
@@ -63,6 +62,7 @@ class HITInferencer:
         model_files: Those four files at once.
         entities: Boxes to use instead: a COCO JSON file, or a folder of entity files.
         keypoints: A COCO JSON file of poses to go with them.
+        actors: Whether to use the model's actor head, if it has one.
         device: By default the best there is.
         live: Use only past memory, and drop frames rather than fall behind. By default that is
             done for cameras and streams.
@@ -99,6 +99,7 @@ class HITInferencer:
         model_files: ModelFiles | None = None,
         entities: str | Path | None = None,
         keypoints: str | Path | None = None,
+        actors: bool = True,
         device: str | None = None,
         live: bool | None = None,
         min_score: MinScore = None,
@@ -136,18 +137,21 @@ class HITInferencer:
             pose_config=pose_config or given.pose_config,
             pose_weights=pose_weights or given.pose_weights,
         )
-        self._entities: EntityFiles | Perception
+        self._entities, self._actors = None, model.actors if actors else None
         if entities:
             if detector or pose or (settings, model_files) != (model.perception, ModelFiles()):
                 raise InputError(
                     "--entities takes the place of --detector, --pose and their options. Give one."
                 )
-            files = [*_entity_files(Path(entities), keypoints)]
+            files = [*entity_paths(entities, keypoints)]
             self._entities = EntityFiles(*files)
+            if self._entities.actors == model.perception.actors:  # It has had its say.
+                self._actors = None
         else:
-            self._entities = NetworkPerception(settings, model_files, device)
             files = [*vars(model_files).values(), Path(settings.detector)]
-        options = (settings, model.rules, live, self.thresholds, min_duration)
+        features = self._actors.card.source if self._actors else None
+        self._perceivers = Perceivers(settings, model_files, device, self._entities, features)
+        options = (settings, actors, model.rules, live, self.thresholds, min_duration)
         self.identity = (__version__, model.identity, [*map(fingerprint, files)], options, fps)
 
     def __call__(
@@ -167,15 +171,14 @@ class HITInferencer:
             name: What the entity files call it, if its path does not tell.
             pictures: Whether ``Detection.picture`` will be asked for each frame.
         """
-        fps, perception = self._fps if fps is None else fps, self._entities
+        fps = self._fps if fps is None else fps
         if fps is None and not isinstance(video, Source):
             raise InputError("Arrays have no clock. Give their frame rate, as in fps=25.")
-        if isinstance(perception, EntityFiles):
-            perception = StoredPerception(perception, _stored_name(video, name, perception))
+        stored = _stored_name(video, name, self._entities) if self._entities else ""
         detection = Detection(
             video,
             self.model,
-            perception,
+            self._perceivers.of(stored, self._actors),
             self.thresholds,
             min_duration=self.min_duration,
             live=self.live,
@@ -255,14 +258,6 @@ def _stored_path(video: Video) -> Path | None:
         return None
     path = Path(os.path.abspath(str(video)))
     return None if path.is_fifo() or path.is_char_device() or path.is_socket() else path
-
-
-def _entity_files(entities: Path, keypoints: str | Path | None) -> tuple[Path, ...]:
-    if entities.is_dir():
-        if not keypoints and (entities / FILE_NAMES["keypoints"]).exists():
-            keypoints = entities / FILE_NAMES["keypoints"]
-        entities /= FILE_NAMES["detections"]
-    return (entities, Path(keypoints)) if keypoints else (entities,)
 
 
 def _stored_name(video: Video, name: str | None, files: EntityFiles) -> str:

@@ -81,6 +81,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--entities", type=Path, metavar="PATH", help="COCO JSON, or a folder of entity files")
     add("--keypoints", type=Path, metavar="FILE", help="COCO JSON of their poses")
     add_perception_arguments(parser)
+    parser.add_argument(
+        "--no-actors",
+        action="store_false",
+        dest="actors",
+        help="take the detector's persons as they are, without the model's actor head",
+    )
 
 
 def run(args: argparse.Namespace) -> int:

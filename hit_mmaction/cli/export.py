@@ -32,13 +32,15 @@ def run(args: argparse.Namespace) -> int:
     from hit_mmaction.structures.model_card import ModelCard
 
     card = ModelCard.of(read_checkpoint(args.checkpoint), args.checkpoint)
-    network = card and load_model(args.checkpoint, device="cpu", imports=args.imports).network
-    if card is None or not isinstance(network, HITDetector):
+    model = load_model(args.checkpoint, device="cpu", imports=args.imports) if card else None
+    if not (card and model and isinstance(model.network, HITDetector)):
         raise InputError(
             f"{args.checkpoint} is no HITDetector with a model card. "
             "Give a checkpoint from training one of HIT's configs."
         )
-    results = export(network, card, args.out, check=args.check, int8=args.int8)
+    results = export(
+        model.network, card, args.out, actors=model.actors, check=args.check, int8=args.int8
+    )
     source = ", ".join(map(str, args.check or args.int8[:1])) or "noise (see --check)"
     print(f"Largest differences from torch in float32, on {source}:")
     print(f"{'':10}{'RoI features':>14}{'their cosine':>14}{'head alone':>14}{'scores':>14}")

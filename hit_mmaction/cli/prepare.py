@@ -3,9 +3,15 @@
 import argparse
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hit_mmaction.cli._perception_options import add_perception_arguments, chosen_perception
 from hit_mmaction.errors import InputError
+
+if TYPE_CHECKING:
+    from hit_mmaction.perception.actors.head import ActorHead
+    from hit_mmaction.perception.actors.lessons import Lessons
+    from hit_mmaction.structures.actions import Labels
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,38 +26,74 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--keyframes", action="store_true", help="do only one frame a second, as AVA needs")
     add("--force", action="store_true", help="replace entity files that were made otherwise")
     add("--device", help="such as cpu or cuda:1 (default: the best there is)")
+    add("--entities", type=Path, metavar="PATH", help="entity files, in place of the detector")
+    add("--keypoints", type=Path, metavar="FILE", help="poses to go with --entities")
+    add("--split", type=int, default=1, help="the benchmark's split to learn actors from")
+    actors = parser.add_mutually_exclusive_group().add_argument
+    actors("--no-actors", action="store_true", help="do not learn from the labels who acts")
+    actors("--actors", metavar="PATH", help="take the actor head of a model or a data set as it is")
     add_perception_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     from hit_mmaction.datasets.opening import open_labels
     from hit_mmaction.labels.starting_model import default_perception
-    from hit_mmaction.perception.entity_files import FILE_NAMES
+    from hit_mmaction.perception.actors.head import stored_head
+    from hit_mmaction.perception.entity_files import FILE_NAMES, EntityFiles, entity_paths
     from hit_mmaction.perception.preparation import prepare
+    from hit_mmaction.perception.settings import PerceptionSettings
 
     if (folder := args.dataset or args.videos) is None:
         raise InputError("Give a data set's folder, or --videos DIR.")
-    settings, files = chosen_perception(args, default_perception(folder))
-    videos, faults = (
-        (_videos_in(args.videos), []) if args.videos else open_labels(folder).video_paths()
-    )
+    if args.keypoints and not args.entities:
+        raise InputError("--keypoints needs the boxes that go with them. Add --entities.")
+    defaults = default_perception(folder)
+    given = entity_paths(args.entities, args.keypoints) if args.entities else ()
+    if given and (theirs := EntityFiles(*given).perception):
+        defaults = PerceptionSettings.from_dict(theirs)
+    settings, files = chosen_perception(args, defaults)
+    opened = None if args.videos else open_labels(folder, split=args.split)
+    videos, faults = opened.video_paths() if opened else (_videos_in(args.videos), [])
+    actors: ActorHead | Lessons | None = None
+    if args.actors and not (actors := stored_head(args.actors)):
+        raise InputError(f"{args.actors} has no actor head. Leave out --actors to learn one.")
+    if opened and not (args.actors or args.no_actors):
+        actors = _lessons(opened.labels, videos, folder)
     outcome = prepare(
         videos,
         folder,
         settings,
         files,
+        actors=actors,
+        given=given,
         keyframes_only=args.keyframes,
         force=args.force,
         device=args.device,
     )
     for problem in (problems := faults + outcome.problems):
         print(f"hit: {problem}", file=sys.stderr)
+    if outcome.actors:
+        print(outcome.actors)
     if ready := outcome.done + outcome.reused:
         print(
             f"{' and '.join(FILE_NAMES.values())} in {folder} hold {ready} of "
             f"{len(videos) + len(faults)} videos ({outcome.reused} done earlier)."
         )
     return 1 if problems else 0
+
+
+def _lessons(labels: "Labels", videos: dict[str, Path], folder: Path) -> "Lessons":
+    """Only training videos teach, so that validation and tests stay honest."""
+    from hit_mmaction.datasets.splitting import deal_folds
+    from hit_mmaction.datasets.video_groups import groups_of
+    from hit_mmaction.labels.starting_model import starting_head
+    from hit_mmaction.perception.actors.lessons import NUM_FOLDS, Lessons
+
+    train = [name for name in labels.subsets.get("train", ()) if name in videos]
+    groups = groups_of(labels)
+    count = min(NUM_FOLDS, len({groups[name] for name in train}))
+    folds = deal_folds(labels, count, train) if count > 1 else [tuple(train)]
+    return Lessons(labels, folds, starting_head(folder))
 
 
 def _videos_in(folder: Path) -> dict[str, Path]:

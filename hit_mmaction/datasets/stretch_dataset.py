@@ -17,6 +17,7 @@ from hit_mmaction.datasets.opening import open_labels
 from hit_mmaction.datasets.scenes import BoxSource, EntityRules, FrameTruth, steps_around
 from hit_mmaction.datasets.splitting import with_validation
 from hit_mmaction.errors import InputError
+from hit_mmaction.perception.actors.head import ActorHead, required_head
 from hit_mmaction.perception.entity_files import FILE_NAMES, EntityFiles
 from hit_mmaction.structures.actions import Labels
 from hit_mmaction.structures.entities import FrameEntities
@@ -69,7 +70,8 @@ class StretchDataset(AVADataset):
         sampling: Options of ``Sampling``.
         entities: Options of ``EntityRules``.
         movement_reach: The head's, for which a scene needs so many steps to each side.
-        fits_boxes: Bring detected boxes to the style of the training videos' labels.
+        fits_boxes: Bring detected boxes to the style of the training videos' labels, unless an
+            actor head drew them.
         where_to_get: A sentence for the error when labels or videos are absent.
         kwargs: For MMEngine's ``BaseDataset``.
 
@@ -163,6 +165,11 @@ class StretchDataset(AVADataset):
         frames = frames[regular | self._is_labelled(video, frames)]
         return Footage(path, times, frames, frames)
 
+    def actor_head(self) -> ActorHead | None:
+        """The one with which the entity files were made, if any."""
+        folder = (self.root / self.entity_names[0]).parent
+        return required_head(self.entity_files.actors, folder, "Run `hit prepare` again.")
+
     def load_data_list(self) -> list[dict]:
         """One item for each stretch, in order of video and time."""
         if not Path(self.ann_file).is_file():
@@ -179,7 +186,9 @@ class StretchDataset(AVADataset):
         self.entity_files = EntityFiles(
             self.root / detections, self.root / keypoints if keypoints else None
         )
-        if self.fits_boxes:
+        if self.entity_files.actors:
+            self.rules = replace(self.rules, box_fit=None)
+        elif self.fits_boxes:
             train, least = subsets.get("train", ()), self.rules.min_person_score
             fit = fit_boxes(self.labels, train, self.entity_files, least)
             self.rules = replace(self.rules, box_fit=fit)

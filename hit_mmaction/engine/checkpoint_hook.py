@@ -22,8 +22,15 @@ from hit_mmaction.engine.train_loop import SharesSettings
 from hit_mmaction.engine.video_loops import unwrapped
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import exclusive, is_whole_archive
+from hit_mmaction.perception.actors.head import ActorHead
 from hit_mmaction.runtime.checkpoint_file import read_checkpoint, require_fit, weights_of
-from hit_mmaction.structures.model_card import META_KEY, STOCK_KEY, ModelCard, without_sources
+from hit_mmaction.structures.model_card import (
+    ACTORS_KEY,
+    META_KEY,
+    STOCK_KEY,
+    ModelCard,
+    without_sources,
+)
 from hit_mmaction.upstream.process import stop_with_mim
 
 _ITS_CONFIG = "the config that it was trained with: <first time>/vis_data/config.py in its run"
@@ -46,6 +53,7 @@ class HITCheckpointHook(Hook):
         self._run: dict[str, str] = {}
         self._trained_on: set[str] = set()
         self._seen: set[str] = set()
+        self._actors: ActorHead | None = None
         self._is_final = False
 
     def before_run(self, runner: Runner) -> None:
@@ -59,6 +67,8 @@ class HITCheckpointHook(Hook):
     def before_train(self, runner: Runner) -> None:
         _check_config(runner)
         self._note_videos(runner)
+        if isinstance(dataset := runner.train_dataloader.dataset, StretchDataset):
+            self._actors = dataset.actor_head()
         barrier()  # Every rank has loaded what may now be moved.
         self._take_folder(runner)
 
@@ -121,6 +131,8 @@ class HITCheckpointHook(Hook):
             checkpoint[RUN_KEY] = self._run
         if isinstance(runner.train_dataloader.dataset, StretchDataset):
             checkpoint["meta"][META_KEY] = self._card(runner).to_dict()
+            if self._actors:
+                checkpoint[ACTORS_KEY] = self._actors.to_tensors()
         elif self._is_final:
             checkpoint["meta"][STOCK_KEY] = _stock_settings(runner.cfg.to_dict())
 
@@ -159,7 +171,14 @@ class HITCheckpointHook(Hook):
             self._trained_on |= {*card.trained_on}
             self._seen |= {*card.seen, *card.trained_on}
         elif card and isinstance(dataset, StretchDataset):
-            dataset.rules = replace(dataset.rules, box_fit=card.entities.get("box_fit"))
+            if not (actors := dataset.entity_files.actors):
+                dataset.rules = replace(dataset.rules, box_fit=card.entities.get("box_fit"))
+            if actors != (theirs := (card.perception or {}).get("actors")):
+                option = f"--actors {source}" if theirs else "--no-actors"
+                runner.logger.warning(
+                    f"The entity files and {source} differ in their actor head, so `hit detect` "
+                    f"would find other boxes than are tested. Run `hit prepare` with {option}."
+                )
             if leak := _leak(card.trained_on, dataset):
                 raise InputError(f"{source} {leak} Test it on the split that it was trained for.")
         if fine_tuning:

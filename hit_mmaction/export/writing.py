@@ -16,6 +16,7 @@ from hit_mmaction.models import exported
 from hit_mmaction.models.batching import HeadInputs
 from hit_mmaction.models.detector import HITDetector
 from hit_mmaction.models.roi_head import HITRoIHead
+from hit_mmaction.perception.actors import head as actor_head
 from hit_mmaction.runtime.accelerate import fold_norms
 from hit_mmaction.runtime.conversion import write_onnx
 from hit_mmaction.runtime.graph import TOLERANCE
@@ -31,6 +32,7 @@ _FILES = (
     exported.HEAD,
     exported.INT8_BACKBONE,
     exported.INT8_WEIGHTS,
+    actor_head.FILE_NAME,
 )
 _INT8_CLIPS = 16  # for calibration, from all its videos together
 # What the first axis of each of the head's inputs counts.
@@ -61,6 +63,7 @@ def export(
     card: ModelCard,
     out: Path,
     *,
+    actors: actor_head.ActorHead | None = None,
     check: Sequence[Path] = (),
     int8: Sequence[Path] = (),
 ) -> dict[str, Differences]:
@@ -70,6 +73,7 @@ def export(
         detector: On the CPU, in evaluation mode.
         card: Its card.
         out: New, empty, or an earlier export.
+        actors: The actor head that the card names.
         check: Videos to compare on. With none, noise is used.
         int8: Videos to calibrate a quantised backbone on.
 
@@ -88,6 +92,8 @@ def export(
     stored = exported.ExportCard(**card.to_dict(), **own, int8=bool(int8))
     with atomic_folder(out, replaces=_FILES) as folder:
         (folder / exported.CARD).write_text(json.dumps(stored.to_dict(), indent=2), "utf-8")
+        if actors:
+            actors.save(folder / actor_head.FILE_NAME)
         _write_backbone(detector, sampling, folder / exported.BACKBONE)
         _write_head(detector.roi_head, folder / exported.HEAD)
         if int8:

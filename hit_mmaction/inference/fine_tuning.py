@@ -8,7 +8,7 @@ from hit_mmaction.errors import InputError
 from hit_mmaction.inference.stored_config import checked_settings
 from hit_mmaction.labels.starting_model import Start
 from hit_mmaction.runtime.checkpoint_file import read_checkpoint
-from hit_mmaction.structures.model_card import ModelCard
+from hit_mmaction.structures.model_card import ACTORS_KEY, ModelCard
 from hit_mmaction.upstream.process import import_own_module
 
 
@@ -28,4 +28,4 @@ def read_start(source: str, imports: Sequence[str] = ()) -> Start:
             f"{source} cannot be fine-tuned from its card: {error}\n"
             "Set load_from in a copy of the config that it was trained with."
         ) from None
-    return Start(card, checkpoint["state_dict"])
+    return Start(card, checkpoint["state_dict"], checkpoint.get(ACTORS_KEY))

@@ -17,6 +17,7 @@ from hit_mmaction.inference.stock_actions import AVA_ACTIONS, MULTISPORTS_ACTION
 from hit_mmaction.inference.stored_config import build_model
 from hit_mmaction.models.detector import HITDetector
 from hit_mmaction.models.roi_head import HITRoIHead
+from hit_mmaction.perception.actors.head import ActorHead, required_head
 from hit_mmaction.perception.openmmlab import find_published
 from hit_mmaction.perception.settings import NO_POSE, PerceptionSettings
 from hit_mmaction.runtime.accelerate import fold_norms
@@ -45,6 +46,7 @@ class ActionModel:
         rules: Which persons and objects it sees.
         perception: What it was trained with, or else the default.
         identity: Plain values that differ whenever its files do.
+        actors: What it learnt of who acts and how their boxes are drawn, if anything.
     """
 
     network: Any
@@ -54,6 +56,7 @@ class ActionModel:
     rules: EntityRules
     perception: PerceptionSettings
     identity: object = None
+    actors: ActorHead | None = None
 
 
 def load_model(
@@ -85,7 +88,7 @@ def load_model(
                 f"{name} is an export, which describes itself and runs on the CPU. "
                 "Leave out --config, --label-map and --device."
             )
-        model = _described(*load_exported(path), name)
+        model = _described(*load_exported(path), name, None)
     else:
         model = _from_checkpoint(name, config, label_map)
         _move(model.network, device or get_device())
@@ -104,7 +107,7 @@ def _from_checkpoint(
     elif card := ModelCard.of(checkpoint := read_checkpoint(source), source):
         if config or label_map:
             raise InputError(f"{source} describes itself. Leave out --config and --label-map.")
-        model = _described(build_model(card.model, source), card, source)
+        model = _described(build_model(card.model, source), card, source, checkpoint)
     elif config:
         model = _stock(_read_config(config), label_map, str(config))
     else:
@@ -125,7 +128,7 @@ def _is_published(name: str) -> bool:
     return not ("/" in name or name.endswith((*FILE_SUFFIXES, ".py")) or Path(name).exists())
 
 
-def _described(network: Any, card: ModelCard, source: str) -> ActionModel:
+def _described(network: Any, card: ModelCard, source: str, checkpoint: dict | None) -> ActionModel:
     try:
         sampling, rules = Sampling(**card.sampling), EntityRules(**card.entities)
         fits = len(card.classes) == network.roi_head.num_classes
@@ -134,7 +137,13 @@ def _described(network: Any, card: ModelCard, source: str) -> ActionModel:
     if not fits:
         raise InputError(f"{source} has a model card that does not fit it. Use another copy.")
     perception = PerceptionSettings.from_dict(card.perception or {})
-    return ActionModel(network, tuple(card.classes), card.thresholds, sampling, rules, perception)
+    actors = required_head(
+        perception.actors, Path(source).expanduser(), "Use another copy.", checkpoint
+    )
+    classes = tuple(card.classes)
+    return ActionModel(
+        network, classes, card.thresholds, sampling, rules, perception, actors=actors
+    )
 
 
 def _read_config(config: str | Path) -> Mapping[str, Any]:

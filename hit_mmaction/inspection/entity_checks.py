@@ -83,7 +83,7 @@ def sample_frames(data: LabelledData, files: EntityFiles | None) -> list[Sample]
     )
     known = set(files.videos if files else ())
     rules, samples = data.rules, []
-    if files and data.fits_boxes:
+    if files and data.fits_boxes and not files.actors:
         train = data.labels.subsets.get("train", ())
         rules = replace(rules, box_fit=fit_boxes(data.labels, train, files, rules.min_person_score))
     for action in range(len(boxes.action_names)):

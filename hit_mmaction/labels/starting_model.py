@@ -4,14 +4,17 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hit_mmaction.datasets.formats.dataset_file import open_dataset
 from hit_mmaction.datasets.splitting import seen_digests, video_digest
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import atomic_path
 from hit_mmaction.perception.settings import PerceptionSettings
-from hit_mmaction.structures.model_card import META_KEY, ModelCard
+from hit_mmaction.structures.model_card import ACTORS_KEY, META_KEY, ModelCard
+
+if TYPE_CHECKING:
+    from hit_mmaction.perception.actors.head import ActorHead
 
 WEIGHTS_FILE = "_base_/start.pth"
 _PERCEPTION_FILE = "_base_/perception.json"
@@ -19,10 +22,11 @@ _PERCEPTION_FILE = "_base_/perception.json"
 
 @dataclass(frozen=True)
 class Start:
-    """A checkpoint's card and weights."""
+    """A checkpoint's card, its weights, and the tensors of its actor head if it has one."""
 
     card: ModelCard
     weights: dict[str, Any]
+    actors: dict[str, Any] | None = None
 
 
 def seen_by(start: Start, checkpoint: Path) -> set[str]:
@@ -53,10 +57,17 @@ def keep_start(folder: Path, start: Start | None) -> None:
 
     with atomic_path(folder / WEIGHTS_FILE) as partial:
         meta = {META_KEY: start.card.to_dict()}
-        torch.save({"meta": meta, "state_dict": start.weights}, partial)
+        torch.save({"meta": meta, "state_dict": start.weights, ACTORS_KEY: start.actors}, partial)
     if start.card.perception:
         with atomic_path(folder / _PERCEPTION_FILE) as partial:
             partial.write_text(json.dumps(start.card.perception), "utf-8")
+
+
+def starting_head(folder: Path) -> "ActorHead | None":
+    """The actor head of the folder's earlier model, if there is one and it has one."""
+    from hit_mmaction.perception.actors.head import stored_head  # `hit import` needs no torch.
+
+    return stored_head(folder / WEIGHTS_FILE) if (folder / _PERCEPTION_FILE).is_file() else None
 
 
 def default_perception(folder: Path) -> PerceptionSettings:

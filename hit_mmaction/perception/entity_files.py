@@ -27,6 +27,7 @@ class EntityFiles:
     Attributes:
         videos: The names of the videos in the detections.
         perception: The settings that ``hit prepare`` used; None for files made otherwise.
+        actors: The digest of the actor head that had its say on the persons, if one did.
     """
 
     def __init__(self, detections: str | Path, keypoints: str | Path | None = None) -> None:
@@ -34,6 +35,7 @@ class EntityFiles:
         self._poses = _Table(Path(keypoints), poses=True) if keypoints else None
         self.videos = tuple(self._boxes.videos)
         self.perception = self._boxes.perception
+        self.actors = (self.perception or {}).get("actors")
         if self._poses is None:
             self.perception = self.perception and {**self.perception, "pose": "none"}
             return
@@ -94,6 +96,15 @@ class EntityFiles:
             raise InputError(
                 f"{self._boxes.path} has no video {video!r}{example}. Add it with `hit prepare`."
             )
+
+
+def entity_paths(entities: str | Path, keypoints: str | Path | None = None) -> tuple[Path, ...]:
+    """The files that ``--entities`` and ``--keypoints`` name. The former may be a folder."""
+    if (entities := Path(entities)).is_dir():
+        if not keypoints and (entities / FILE_NAMES["keypoints"]).exists():
+            keypoints = entities / FILE_NAMES["keypoints"]
+        entities /= FILE_NAMES["detections"]
+    return (entities, Path(keypoints)) if keypoints else (entities,)
 
 
 class _Table:

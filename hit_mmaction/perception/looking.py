@@ -61,7 +61,7 @@ def _batches(
     for frame in frames:
         if frame.after_gap and steps and passed:
             steps[-1] = passed[0]
-        if last is None or frame.after_gap or _is_due(frame, last, perception.every):
+        if last is None or frame.after_gap or is_due(frame, last, perception.every):
             last, passed, looks = frame, [], looks + 1
             steps.append(frame)
         else:
@@ -74,7 +74,8 @@ def _batches(
         yield [*steps[:-1], *(passed or steps[-1:])]
 
 
-def _is_due(frame: Frame, last: Frame, every: int | None) -> bool:
+def is_due(frame: Frame, last: Frame, every: int | None) -> bool:
+    """Whether it is time for a look, the one before having been at ``last``."""
     if every is None and frame.time - last.time >= _PERIOD:
         return True
     return frame.index - last.index >= (every or MAX_EVERY)

@@ -1,7 +1,6 @@
 """Perception by a detector and a pose model."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -12,13 +11,14 @@ from hit_mmaction.errors import InputError
 from hit_mmaction.perception.finders import check_crowd
 from hit_mmaction.perception.presence import whole_persons
 from hit_mmaction.perception.settings import (
-    LOCAL_PREFIX,
     NO_POSE,
     ModelFiles,
     PerceptionSettings,
+    is_hugging_face,
     on_common_scale,
 )
 from hit_mmaction.structures.entities import FrameEntities
+from hit_mmaction.structures.keypoints import NUM_JOINTS
 from hit_mmaction.video.frames import Frame, Size, display_size
 
 _GPU_BATCH = 8
@@ -56,8 +56,8 @@ class NetworkPerception:
             from hit_mmaction.perception.mmpose_poses import MMPoseEstimator
 
             self._poses = MMPoseEstimator(settings.pose, files, device)
-        self._detector = _load_detector(settings, files, device)
-        names = self._detector.class_names
+        self.detector = _load_detector(settings, files, device)
+        names = self.detector.class_names
         self._person_classes = [number for number in names if names[number].lower() == "person"]
         if not self._person_classes:
             raise InputError(f'{settings.detector} has no class "person". Choose another detector.')
@@ -65,7 +65,7 @@ class NetworkPerception:
     def find(self, frames: Sequence[Frame], size: Size) -> list[FrameEntities]:
         """Persons and objects, best first and inside the frame, and a pose for each person."""
         with torch.no_grad():
-            detections = self._detector(frames, size)
+            detections = self.detector(frames, size)
             return [self._entities(*both, size) for both in zip(frames, detections, strict=True)]
 
     def _entities(self, frame: Frame, rows: np.ndarray, size: Size) -> FrameEntities:
@@ -74,22 +74,30 @@ class NetworkPerception:
         rows = rows[(rows[:, 4] >= self.settings.min_score) & (rows[:, 2:4] > rows[:, :2]).all(1)]
         is_person = np.isin(rows[:, 5], self._person_classes)
         persons, objects = rows[is_person, :5], rows[~is_person, :5]
-        if self._detector.scores_run_low:
+        if self.detector.scores_run_low:
             persons[:, 4] = on_common_scale(persons[:, 4])
         persons = persons[whole_persons(persons)]  # Parts of people need no poses.
         check_crowd(persons, frame)
         if self._poses is None or not len(persons):
             return FrameEntities(persons, objects)
+        keypoints = self.poses(frame, persons[:, :4], size)
+        return FrameEntities(persons, objects, persons[:, :4].copy(), keypoints)
+
+    def poses(self, frame: Frame, boxes: np.ndarray, size: Size) -> np.ndarray:
+        """``[P, 17, 3]`` joints in ``[P, 4]`` boxes, or zeros where there is no pose model."""
+        if self._poses is None or not len(boxes):
+            return np.zeros((len(boxes), NUM_JOINTS, 3), np.float32)
         shown = display_size(size, frame.pixel_aspect)  # Models must see people's true shape.
         scale = np.divide(shown, size, dtype=np.float32)
-        keypoints = self._poses(frame.rgb(shown), persons[:, :4] * np.tile(scale, 2))
+        with torch.no_grad():
+            keypoints = self._poses(frame.rgb(shown), boxes * np.tile(scale, 2))
         keypoints[..., :2] /= scale
-        return FrameEntities(persons, objects, persons[:, :4].copy(), keypoints)
+        return keypoints
 
 
 def _load_detector(settings: PerceptionSettings, files: ModelFiles, device: str) -> Detector:
     name = settings.detector
-    if not name.startswith(LOCAL_PREFIX) and ("/" in name or Path(name, "config.json").is_file()):
+    if is_hugging_face(name):
         from hit_mmaction.perception.huggingface_detector import HuggingFaceDetector
 
         if files.detector_config or files.detector_weights:

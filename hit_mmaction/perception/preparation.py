@@ -1,11 +1,14 @@
 """Run perception over a data set and write its entity files.
 
 Each finished video is kept in ``.prepare/`` under a digest of its name, its file and the settings.
-That is all the state there is, so a run can be killed at any moment.
+So is the actor head. That is all the state there is, so a run can be killed at any moment.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,7 +17,18 @@ import numpy as np
 from tqdm import tqdm
 
 from hit_mmaction.errors import InputError
-from hit_mmaction.files import atomic_path, digest, exclusive, fingerprint, is_whole_archive
+from hit_mmaction.files import (
+    atomic_folder,
+    atomic_path,
+    digest,
+    exclusive,
+    fingerprint,
+    is_whole_archive,
+)
+from hit_mmaction.perception.actors import head as actor_head
+from hit_mmaction.perception.actors.head import ActorHead, video_key
+from hit_mmaction.perception.actors.learning import TOO_FEW, Learnt, has_enough, learn_actors
+from hit_mmaction.perception.actors.lessons import Lessons
 from hit_mmaction.perception.coco import detection_rows
 from hit_mmaction.perception.coco_writer import (
     OBJECT,
@@ -23,9 +37,10 @@ from hit_mmaction.perception.coco_writer import (
     stored_info,
     write_coco,
 )
-from hit_mmaction.perception.entity_files import FILE_NAMES
+from hit_mmaction.perception.entity_files import FILE_NAMES, EntityFiles
 from hit_mmaction.perception.finders import Perception
 from hit_mmaction.perception.looking import perceive
+from hit_mmaction.perception.perceivers import Perceivers
 from hit_mmaction.perception.settings import ModelFiles, PerceptionSettings
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.structures.gaps import Gap
@@ -40,11 +55,12 @@ _PART_VERSION = 2
 
 @dataclass
 class Prepared:
-    """How many videos were done now and earlier, and a sentence on each one that has a problem."""
+    """How many videos were done now and earlier, and sentences on problems and on actors."""
 
     done: int = 0
     reused: int = 0
     problems: list[str] = field(default_factory=list)
+    actors: str = ""
 
 
 def prepare(
@@ -53,6 +69,8 @@ def prepare(
     settings: PerceptionSettings,
     files: ModelFiles | None = None,
     *,
+    actors: Lessons | ActorHead | None = None,
+    given: Sequence[Path] = (),
     keyframes_only: bool = False,
     force: bool = False,
     device: str | None = None,
@@ -64,32 +82,56 @@ def prepare(
         folder: The data set.
         settings: Which models to run.
         files: The user's own configs and weights for them.
+        actors: What to learn an actor head from, or one that was learnt before.
+        given: Entity files, detections and perhaps keypoints, in place of the models.
         keyframes_only: Do only the frame at each whole second.
         force: Replace entity files that were made otherwise.
         device: By default the best there is.
     """
     files, work = files or ModelFiles(), folder / WORK_FOLDER
     for path in (folder / name for name in FILE_NAMES.values()):
+        if path.resolve() in {file.resolve() for file in given}:
+            raise InputError(f"{path} would be replaced. Move the given files to another folder.")
         if path.exists() and not force and stored_info(path) is None:
             raise InputError(f"{path} was not made by `hit prepare`. --force replaces it.")
     work.mkdir(parents=True, exist_ok=True)
     with exclusive(work / "lock", f"Another `hit prepare` is at work on {folder}. Let it finish."):
-        models = (*vars(files).values(), Path(settings.detector))
+        models = (*vars(files).values(), Path(settings.detector), *given)
+        settings = replace(settings, actors=None)
+        looking = replace(settings, every=1) if keyframes_only else settings
         recipe = (_PART_VERSION, settings, keyframes_only, *map(fingerprint, models))
+        earlier = actors.start if isinstance(actors, Lessons) else actors
+
+        @cache
+        def perceivers() -> Perceivers:
+            stored, features = (
+                EntityFiles(*given) if given else None,
+                earlier and earlier.card.source,
+            )
+            return Perceivers(looking, files, device, stored, features)
+
+        learnt = Learnt(earlier, "", {})
+        if isinstance(actors, Lessons):
+            learnt = _learnt(actors, videos, perceivers, work, recipe)
+        head = learnt.head
+        settings = replace(settings, actors=head and head.digest)
         parts = {
-            name: work / f"{digest(name, fingerprint(path), recipe)}.npz"
+            name: work / f"{digest(name, fingerprint(path), recipe, settings.actors)}.npz"
             for name, path in videos.items()
         }
         pending = [name for name in videos if not is_whole_archive(parts[name])]
         for name in pending:
             parts[name].unlink(missing_ok=True)
-        outcome = Prepared(reused=len(videos) - len(pending))
+        outcome = Prepared(reused=len(videos) - len(pending), actors=learnt.summary)
         if pending:
-            from hit_mmaction.perception.networks import NetworkPerception
+            loaded = perceivers()
+            if head:
+                _ = loaded.detr  # A failure to load it is no fault of one video.
 
-            perception = NetworkPerception(settings, files, device)
-            if keyframes_only:
-                perception.every = 1
+            def perception(name: str) -> Perception:
+                fold = head.card.folds.get(video_key(name)) if head else None
+                return loaded.of(name, head, fold, learnt.looks.pop(name, None))
+
             _run_videos(
                 {name: videos[name] for name in pending}, parts, perception, keyframes_only, outcome
             )
@@ -98,7 +140,7 @@ def prepare(
             with np.load(path) as part:
                 outcome.problems += part["damage"].tolist()
         if parts:
-            _publish(folder, parts, settings)
+            _publish(folder, parts, settings, head)
         # After a failure, such as a drive that was not mounted, older parts may fit again.
         if len(parts) == len(videos):
             for stale in {*work.glob("*.npz"), *work.glob("*.gz")} - set(parts.values()):
@@ -118,10 +160,35 @@ def write_entities(
             write_coco(folder / name, {"perception": None}, parts, table)
 
 
+def _learnt(
+    lessons: Lessons,
+    videos: Mapping[str, Path],
+    perceivers: Callable[[], Perceivers],
+    work: Path,
+    recipe: object,
+) -> Learnt:
+    """Learn the head, unless that was done from the same labels, videos and settings."""
+    if not has_enough(lessons):
+        return Learnt(lessons.start, TOO_FEW, {})
+    sources = [fingerprint(videos[name]) for name in lessons.boxes]
+    kept = work / f"actors-{digest(actor_head.VERSION, lessons.identity, sources, recipe)}"
+    with suppress(FileNotFoundError, InputError):  # What is missing or damaged is learnt now.
+        summary = (kept / "summary.txt").read_text("utf-8")
+        return Learnt(actor_head.stored_head(kept), summary, {})
+    learnt = learn_actors(lessons, videos, perceivers())
+    for stale in work.glob("actors-*"):
+        shutil.rmtree(stale)
+    with atomic_folder(kept) as partial:
+        (partial / "summary.txt").write_text(learnt.summary, "utf-8")
+        if learnt.head:
+            learnt.head.save(partial / actor_head.FILE_NAME)
+    return learnt
+
+
 def _run_videos(
     videos: Mapping[str, Path],
     parts: Mapping[str, Path],
-    perception: Perception,
+    perception: Callable[[str], Perception],
     keyframes_only: bool,
     outcome: Prepared,
 ) -> None:
@@ -132,7 +199,7 @@ def _run_videos(
                 with VideoReader(path) as reader:
                     frames = _counted(reader, progress)
                     frames = _each_second(frames) if keyframes_only else frames
-                    found = perceive(frames, perception, reader.size)
+                    found = perceive(frames, perception(name), reader.size)
                     arrays = _tables(((at.frame, entities) for at, entities in found), reader.gaps)
             except (InputError, OSError) as error:
                 outcome.problems.append(f"{name} is left out: {error}")
@@ -183,9 +250,15 @@ def _rows(place: int, category: int, values: np.ndarray) -> np.ndarray:
     return np.hstack([np.full((len(values), 2), (place, category), np.float32), values])
 
 
-def _publish(folder: Path, parts: Mapping[str, Path], settings: PerceptionSettings) -> None:
+def _publish(
+    folder: Path, parts: Mapping[str, Path], settings: PerceptionSettings, head: ActorHead | None
+) -> None:
     made_from = digest(*(path.name for path in parts.values()))
     info = {"perception": settings.to_dict(), "made_from": made_from}
+    if head:
+        head.save(folder / actor_head.FILE_NAME)
+    else:
+        (folder / actor_head.FILE_NAME).unlink(missing_ok=True)
     # Files that are up to date keep their times, on which caches depend.
     stored = (stored_info(folder / name) or {} for name in FILE_NAMES.values())
     if all(theirs.get("made_from") == made_from for theirs in stored) and all(

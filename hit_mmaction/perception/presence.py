@@ -27,11 +27,12 @@ _DOWN, _SLIVER = 0.7, 0.5  # of someone's height
 _HEIGHT_HALF_LIFE = 30.0  # seconds
 
 
-def whole_persons(persons: np.ndarray) -> np.ndarray:
+def whole_persons(persons: np.ndarray, favour: np.ndarray | float = 0.0) -> np.ndarray:
     """A ``[P]`` mask of the xyxy and score rows that neither repeat another nor show a part of one.
 
     A box inside another is a part if it shares its sides, as a torso or legs do. A child in front
     of an adult shares few, and never the top. The more they share, the surer both must be.
+    Of two that are one person the surer is kept, with ``favour`` added to their scores.
     """
     if len(persons) < 2:
         return np.ones(len(persons), bool)
@@ -43,7 +44,7 @@ def whole_persons(persons: np.ndarray) -> np.ndarray:
     sides = shared.sum(2)
     needed = np.select([sides >= 3, shared[..., 1], sides == 2], [np.inf, 0.95, 0.85], 0.7)
     one = inside & (np.minimum(scores[:, None], scores) < needed)
-    rank = scores + _WHOLE_BONUS * (one.sum(0) > one.sum(1))
+    rank = scores + favour + _WHOLE_BONUS * (one.sum(0) > one.sum(1))
     one |= one.T | (box_iou(boxes[:, None], boxes) > _REPEAT_IOU)
     kept = np.zeros(len(persons), bool)
     for row in np.argsort(-rank, kind="stable"):

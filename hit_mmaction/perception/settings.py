@@ -18,6 +18,13 @@ MAX_EVERY = 120
 _LOW_SCORES, _COMMON_SCORES = (0, 0.25, 0.3, 0.4, 0.6, 1), (0, 0.45, 0.8, 0.9, 0.97, 1)
 
 
+def is_hugging_face(name: str) -> bool:
+    """Whether a detector's name is one on the hub, or a folder from there."""
+    return not name.startswith(LOCAL_PREFIX) and (
+        "/" in name or Path(name, "config.json").is_file()
+    )
+
+
 def on_common_scale(scores: "np.ndarray") -> "np.ndarray":
     """Raise the scores of a detector that has a sigmoid for each class, keeping their order.
 
@@ -38,6 +45,7 @@ class PerceptionSettings:
         every: Frames from one detection to the next. None gives about five a second.
         min_score: Detections below it are left out.
         short_side: Pixels, for those Hugging Face detectors that take frames of any size.
+        actors: The digest of the actor head that adds to the detector's persons, if one does.
     """
 
     detector: str = "rtmdet-s"
@@ -45,6 +53,7 @@ class PerceptionSettings:
     every: int | None = None
     min_score: float = 0.25
     short_side: int = 384
+    actors: str | None = None
 
     def __post_init__(self) -> None:
         limits = {"every": (1, MAX_EVERY), "min_score": (0.01, 1), "short_side": (64, 2048)}

@@ -59,7 +59,7 @@ class OnePerson:
 
 @pytest.fixture
 def detect(checkpoint, tmp_path, monkeypatch):
-    monkeypatch.setattr("hit_mmaction.apis.inferencer.NetworkPerception", OnePerson)
+    monkeypatch.setattr("hit_mmaction.perception.perceivers.NetworkPerception", OnePerson)
     options = ["--model", checkpoint, "--out", tmp_path / "out"]
     return lambda *more: main(["detect", *map(str, [*options, *more])])
 

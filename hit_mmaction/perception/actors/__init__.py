@@ -1,0 +1,1 @@
+"""Learning from labels who acts, and how their boxes are drawn."""
