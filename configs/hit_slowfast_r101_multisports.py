@@ -3,7 +3,8 @@ _base_ = ["_base_/paper_recipe.py", "_base_/slowfast_r101.py"]
 
 data_root = "data/multisports"
 mirror = True
-holdout = 0.0
+# To choose thresholds on. With 0 it trains on all videos, as the paper does, and stores none.
+holdout = 0.05
 sampling = dict(fps=25, clip_len=32, frame_interval=1, stretch=32, short_side=256)
 entities = dict(min_person_score=0.8)
 

@@ -4,7 +4,8 @@ _base_ = ["_base_/paper_recipe.py", "_base_/slowfast_r50.py"]
 data_root = "data/jhmdb"
 mirror = True
 split = 1
-holdout = 0.0
+# To choose thresholds on. With 0 it trains on all videos, as the paper does, and stores none.
+holdout = 0.05
 # With stretch=1 each keyframe has a clip of its own, as in the paper.
 sampling = dict(fps=30, clip_len=32, frame_interval=1, stretch=64, short_side=256)
 

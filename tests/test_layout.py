@@ -6,7 +6,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1] / "hit_mmaction"
 ORDER = [
     *("__version__", "errors", "files", "safe_pickle", "upstream", "structures", "runtime"),
-    *("video", "tubes", "perception", "datasets", "labels", "models", "engine", "evaluation"),
+    *("video", "tubes", "perception", "datasets", "labels", "models", "evaluation", "engine"),
     *("plugin", "inference", "visualization", "outputs", "inspection", "export", "apis", "demo"),
     "cli",
 ]

@@ -15,7 +15,7 @@ from hit_mmaction.datasets.box_style import fit_boxes
 from hit_mmaction.datasets.entity_mismatch import entity_mismatch
 from hit_mmaction.datasets.opening import open_labels
 from hit_mmaction.datasets.scenes import BoxSource, EntityRules, FrameTruth, steps_around
-from hit_mmaction.datasets.splitting import with_validation
+from hit_mmaction.datasets.splitting import deal_folds, with_validation
 from hit_mmaction.errors import InputError
 from hit_mmaction.perception.actors.head import ActorHead, required_head
 from hit_mmaction.perception.entity_files import FILE_NAMES, EntityFiles
@@ -60,6 +60,8 @@ class StretchDataset(AVADataset):
         split: Which of a benchmark's splits, from 1.
         holdout: Where the labels have no ``"val"``, the share of each class's training videos
             that becomes it. Clips cut from the same footage stay together.
+        fold: For cross-validation: which fold is ``"val"``, from 0, and how many there are. The
+            others are ``"train"``. A lone fold is both.
         mirror: Let ``RandomView`` flip clips. That is wrong where a class has a direction, such as
             "kicks left" or "leaves", which no name can be trusted to tell.
         max_videos: Use only so many, spread evenly over the subset.
@@ -89,6 +91,7 @@ class StretchDataset(AVADataset):
         subset: str = "train",
         split: int = 1,
         holdout: float = 0.0,
+        fold: Sequence[int] | None = None,
         mirror: bool = False,
         max_videos: int | None = None,
         detections: str = FILE_NAMES["detections"],
@@ -113,7 +116,7 @@ class StretchDataset(AVADataset):
         self.movement_reach, self.fits_boxes = movement_reach, fits_boxes
         self._stretch = lru_cache(_KEPT_STRETCHES)(self._gather)
         self._aspects: dict[str, float] = {}
-        self.mirror = mirror
+        self.fold, self.mirror = fold, mirror
         kwargs.setdefault("test_mode", subset != "train")
         super().__init__(str(self.root / ann_file), list(pipeline), serialize_data=False, **kwargs)
 
@@ -218,6 +221,11 @@ class StretchDataset(AVADataset):
 
     def _subsets(self) -> dict[str, tuple[str, ...]]:
         subsets = dict(self.labels.subsets) or {self.subset: tuple(self.labels.videos)}
+        if self.fold:
+            (number, count), videos = self.fold, (*subsets["train"], *subsets.get("val", ()))
+            held = deal_folds(self.labels, count, videos)[number] if count > 1 else videos
+            rest = tuple(sorted(set(videos) - set(held)))
+            return {"train": rest or videos, "val": held}
         if self.holdout and not subsets.get("val"):
             subsets = with_validation(replace(self.labels, subsets=subsets), self.holdout)
         return subsets

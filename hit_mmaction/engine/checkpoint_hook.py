@@ -16,11 +16,13 @@ from mmengine.runner import Runner
 from hit_mmaction.datasets.splitting import seen_digests
 from hit_mmaction.datasets.stretch_dataset import StretchDataset
 from hit_mmaction.engine import resuming
+from hit_mmaction.engine.cross_validation import cross_validated, validated
 from hit_mmaction.engine.data import WholeVideos, labels_of
 from hit_mmaction.engine.resuming import FINAL_NAME, RUN_KEY, video_digests
 from hit_mmaction.engine.train_loop import SharesSettings
 from hit_mmaction.engine.video_loops import unwrapped
 from hit_mmaction.errors import InputError
+from hit_mmaction.evaluation.thresholds import best_thresholds
 from hit_mmaction.files import exclusive, is_whole_archive
 from hit_mmaction.perception.actors.head import ActorHead
 from hit_mmaction.runtime.checkpoint_file import read_checkpoint, require_fit, weights_of
@@ -41,8 +43,8 @@ class HITCheckpointHook(Hook):
     """Adds a ``ModelCard`` to each checkpoint, checks what is loaded, and guards the run's folder.
 
     Args:
-        save_final: When training ends, write ``model.pth``: the weights and card, with the last
-            validation's thresholds, and nothing else of the run or its machine.
+        save_final: When training ends, write ``model.pth``: the weights and card, with thresholds
+            from held-out videos, and nothing else of the run or its machine.
         test_final: Then test it.
     """
 
@@ -54,6 +56,7 @@ class HITCheckpointHook(Hook):
         self._trained_on: set[str] = set()
         self._seen: set[str] = set()
         self._actors: ActorHead | None = None
+        self._thresholds: dict[str, float] = {}
         self._is_final = False
 
     def before_run(self, runner: Runner) -> None:
@@ -96,10 +99,16 @@ class HITCheckpointHook(Hook):
         self._trained_on |= {*video_digests(dataset).values()}
         self._seen |= seen_digests(dataset.labels, paths)
 
+    def after_val(self, runner: Runner) -> None:
+        if held_out := validated(runner):
+            self._thresholds = best_thresholds(held_out.labels, held_out.found, held_out.videos)
+
     def after_train(self, runner: Runner) -> None:
         # A run that is resumed after its last iteration would otherwise lose its thresholds.
         if self.save_final and not getattr(runner.val_loop, "has_run", True):
             runner.val_loop.run()
+        if self.save_final and (held_out := cross_validated(runner)):
+            self._thresholds = best_thresholds(held_out.labels, held_out.found, held_out.videos)
         self._finish(runner)
         if self.test_final and labels_of(runner.train_dataloader.dataset).subsets.get("test"):
             if leak := _leak(self._trained_on, runner.test_loop.videos.dataset):
@@ -138,14 +147,13 @@ class HITCheckpointHook(Hook):
 
     def _card(self, runner: Runner) -> ModelCard:
         dataset = runner.train_dataloader.dataset
-        metrics = runner.val_evaluator.metrics if runner.val_loop else []
         return ModelCard(
             model=runner.cfg.to_dict()["model"],
             classes=dataset.metainfo["classes"],
             sampling=asdict(dataset.sampling),
             entities=asdict(dataset.rules),
             perception=dataset.entity_files.perception,
-            thresholds=next((m.thresholds for m in metrics if hasattr(m, "thresholds")), {}),
+            thresholds=self._thresholds,
             trained_on=sorted(self._trained_on),
             seen=sorted(self._seen),
         )

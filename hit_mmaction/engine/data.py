@@ -14,7 +14,7 @@ from hit_mmaction.datasets.stretch_dataset import StretchDataset
 from hit_mmaction.structures.actions import Labels
 
 # MMEngine does not carry a changed variable into the places that used it, so we do.
-SHARED_SETTINGS = ("data_root", "split", "holdout", "mirror", "sampling", "entities")
+SHARED_SETTINGS = ("data_root", "split", "holdout", "fold", "mirror", "sampling", "entities")
 
 
 def with_shared_settings(dataset: Mapping[str, Any], config: Mapping[str, Any]) -> dict:

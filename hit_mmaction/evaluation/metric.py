@@ -15,7 +15,6 @@ from hit_mmaction.datasets.formats.results_csv import write_results
 from hit_mmaction.errors import InputError
 from hit_mmaction.evaluation.protocols import get_protocol
 from hit_mmaction.evaluation.scoring import evaluate
-from hit_mmaction.evaluation.thresholds import best_thresholds
 from hit_mmaction.structures.actions import MIN_SCORE, NO_TRACK, ActionBoxes, Labels
 
 RESULTS_NAME = "results_{source}.csv.gz"
@@ -32,7 +31,7 @@ class HITMetric(BaseMetric):
         protocols: Names of the protocols to score by.
 
     Attributes:
-        thresholds: For each action, the best score threshold in the latest evaluation.
+        latest: The truth, the videos and the detections of the latest evaluation.
     """
 
     default_prefix = ""
@@ -42,7 +41,7 @@ class HITMetric(BaseMetric):
         self.protocols = [protocols] if isinstance(protocols, str) else list(protocols)
         for name in self.protocols:
             get_protocol(name)
-        self.thresholds: dict[str, float] = {}
+        self.latest: tuple[Labels, Sequence[str], ActionBoxes] | None = None
         self._labels: Labels | None = None
 
     def use_labels(
@@ -102,7 +101,7 @@ class HITMetric(BaseMetric):
                 for name, value in result.metrics.items():
                     metrics[f"{source}/{protocol}/{name}"] = value
                     columns.setdefault(name, {})[f"{source} boxes, {protocol}"] = value
-            self.thresholds = best_thresholds(labels, found, result)
+            self.latest = labels, self._videos, found
         table = pd.DataFrame(columns).to_string(float_format="%.2f")
         print_log(f"mAP on {len(self._videos)} videos, by boxes and protocol:\n{table}", "current")
         return metrics

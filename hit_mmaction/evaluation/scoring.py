@@ -74,22 +74,26 @@ def evaluate(
         return frames
     if (labels.boxes.track == NO_TRACK).any():
         return replace(frames, notes=(*frames.notes, "No video mAP: some labels have no track."))
-    if untracked := (detections.track == NO_TRACK).sum():
-        tubes = video_map(labels, make_tubes(link_tracks(detections)), protocol, videos)
+    rows = tubes_of(detections)
+    tubes = video_map(labels, rows, protocol, videos)
+    if rows is not detections:
+        untracked = (detections.track == NO_TRACK).sum()
         note = (
             f"{untracked:,} rows have no track, so all rows were linked into tubes for video mAP."
         )
-        tubes = replace(tubes, matches={}, notes=(note,))
-    elif detections.time is not None:
-        tubes = video_map(labels, make_tubes(detections), protocol, videos)
-        tubes = replace(tubes, matches={}, notes=())
-    else:
-        tubes = video_map(labels, detections, protocol, videos)
+        tubes = replace(tubes, matches={}, notes=(note,) * bool(untracked))
     return Evaluation(
         frames.per_action | tubes.per_action,
         frames.matches | tubes.matches,
         tuple(dict.fromkeys(frames.notes + tubes.notes)),
     )
+
+
+def tubes_of(detections: ActionBoxes) -> ActionBoxes:
+    """Detections as tubes: linked if they lack tracks, and cut if their tracks are people."""
+    if (detections.track == NO_TRACK).any():
+        return make_tubes(link_tracks(detections))
+    return detections if detections.time is None else make_tubes(detections)
 
 
 def frame_map(

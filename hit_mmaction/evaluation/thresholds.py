@@ -1,32 +1,46 @@
 """The score from which each action counts as happening."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from hit_mmaction.evaluation.event_counts import best_event_thresholds
+from hit_mmaction.evaluation.event_spans import spans_of
 from hit_mmaction.evaluation.matching import Outcome, ranking
-from hit_mmaction.evaluation.scoring import FRAME_MAP, Evaluation
-from hit_mmaction.structures.actions import ActionBoxes, Labels
+from hit_mmaction.evaluation.scoring import FRAME_MAP, frame_map
+from hit_mmaction.structures.actions import NO_TRACK, ActionBoxes, Labels
 
-# A few validation videos can put the best F1 anywhere, also where new footage gives only noise.
+# A few held-out videos can put the best F1 anywhere, also where new footage gives only noise.
 _RANGE = (0.2, 0.8)
 
 
-def best_thresholds(
-    labels: Labels, detections: ActionBoxes, result: Evaluation
-) -> dict[str, float]:
-    """For each action that was found at all, the threshold with the best F1 over frames.
+def best_thresholds(labels: Labels, found: ActionBoxes, videos: Sequence[str]) -> dict[str, float]:
+    """For each action, the threshold with the best F1 on some held-out videos.
 
-    It lies halfway between the last score that is kept and the first that is not.
+    That is over events where the detections have tracks and times, and otherwise, as on AVA, over
+    keyframes. An action that was never found there gets the median of the others.
     """
-    matches = result.matches[FRAME_MAP]
+    if found.time is None or NO_TRACK in found.track:
+        best = _over_keyframes(labels, found, videos)
+    else:
+        spans = spans_of(labels, found, videos)
+        best = best_event_thresholds(spans.truth, spans.found, spans.labelled)
+    if not best:
+        return {}
+    usual, names = np.median([*best.values()]), filter(None, labels.boxes.action_names)
+    return {name: float(np.clip(best.get(name, usual), *_RANGE)) for name in names}
+
+
+def _over_keyframes(labels: Labels, found: ActionBoxes, videos: Sequence[str]) -> dict[str, float]:
+    """Each lies halfway between the last score that is kept and the first that is not."""
+    matches = frame_map(labels, found, "ava", videos).matches[FRAME_MAP]
     thresholds = {}
-    for action, name in enumerate(detections.action_names):
-        rows = np.flatnonzero((detections.action == action) & (matches.outcome != Outcome.IGNORED))
-        rows = rows[ranking(detections.score[rows])]
+    for action, name in enumerate(found.action_names):
+        rows = np.flatnonzero((found.action == action) & (matches.outcome != Outcome.IGNORED))
+        rows = rows[ranking(found.score[rows])]
         correct = np.cumsum(matches.outcome[rows] == Outcome.CORRECT)
-        if not correct.any():
-            continue
-        truths = correct[-1] + (matches.missed & (labels.boxes.action == action)).sum()
-        best = np.argmax(correct / (truths + np.arange(1, len(rows) + 1)))
-        scores = np.append(detections.score[rows], 0)
-        thresholds[name] = float(np.clip(scores[best : best + 2].mean(), *_RANGE))
+        if correct.any():
+            truths = correct[-1] + (matches.missed & (labels.boxes.action == action)).sum()
+            best = np.argmax(correct / (truths + np.arange(1, len(rows) + 1)))
+            thresholds[name] = np.append(found.score[rows], 0)[best : best + 2].mean()
     return thresholds

@@ -147,6 +147,8 @@ class Detection:
             if self.reader.is_live:  # It began before we did, and its first frames come at once.
                 self._start = min(self._start, time.monotonic() - frame.time)
             elif self.live:  # A file plays at its own speed.
+                if frame.after_gap:
+                    self._start = time.monotonic() - frame.time
                 self._stop.wait(self._start + frame.time - time.monotonic())
             if frame.index and self._stop.is_set():
                 self.stopped = True

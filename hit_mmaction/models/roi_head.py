@@ -26,11 +26,6 @@ from hit_mmaction.models.person_sampler import PersonSampler
 from hit_mmaction.models.scoring_loop import MemoryQueue
 from hit_mmaction.structures.scene import Scene
 
-# Resuming would bring the old rate back.
-AFTER_NAN = (
-    "Training stops, and the checkpoints so far are sound. Lower optim_wrapper.optimizer.lr, and "
-    "start again in a new --work-dir with load_from set to the last of them."
-)
 # One clip's pooled scenes, by where their person boxes came from: "labelled" or "detected".
 PooledClip = dict[str, PooledScene]
 
@@ -269,7 +264,10 @@ class HITRoIHead(BaseModule):
 
     def _remember(self, written: Sequence[tuple[str, dict[int, Entry]]], loss: float) -> None:
         if not math.isfinite(loss):
-            raise FloatingPointError(f"The loss became {loss}. {AFTER_NAN}")
+            raise FloatingPointError(
+                f"The loss became {loss}. Training stops, and the checkpoints so far are sound. "
+                "Lower optim_wrapper.optimizer.lr, and add --resume."
+            )
         self.last_written = [(video, _stored(entries, loss)) for video, entries in written]
         for video, entries in self.last_written:
             self.bank.write(video, entries)

@@ -5,9 +5,7 @@ column that is not known here is refused.
 """
 
 import csv
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -70,19 +68,12 @@ def result_rows(boxes: ActionBoxes) -> Iterator[tuple]:
     )
 
 
-@contextmanager
-def results_writer(path: str | Path, *, timed: bool = False) -> Iterator[Callable[..., None]]:
-    """Give a function ``write(boxes, times=None)`` that adds rows. The file appears when whole."""
+def write_results(path: str | Path, boxes: ActionBoxes) -> None:
+    """Write all rows at once, gzipped if the name ends in ``.gz``."""
     with create_csv(path) as file:
         writer = csv.writer(file)
-        writer.writerow((*COLUMNS, TIME) if timed else COLUMNS)
-        yield lambda boxes, times=None: writer.writerows(result_rows(replace(boxes, time=times)))
-
-
-def write_results(path: str | Path, boxes: ActionBoxes) -> None:
-    """Write all rows at once."""
-    with results_writer(path, timed=boxes.time is not None) as write:
-        write(boxes, boxes.time)
+        writer.writerow(COLUMNS if boxes.time is None else (*COLUMNS, TIME))
+        writer.writerows(result_rows(boxes))
 
 
 def _escaped(names: Sequence[str]) -> np.ndarray:

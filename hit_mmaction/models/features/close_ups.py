@@ -10,6 +10,9 @@ from hit_mmaction.structures.scene import Persons, Scene
 
 _SAME_CROP_IOU = 0.7
 _TIGHT_MARGIN = 0.1
+# An action's score is at most its person's. Below this it reaches no threshold, so such people,
+# whom a learnt actor finder takes for bystanders, are only context and share the whole frame.
+_LEAST_SCORE = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +80,10 @@ def _crops(scene: Scene, crop_of: Callable[..., np.ndarray]) -> np.ndarray:
     everyone = everyone.take(in_pass[everyone.keyframe])
     crops, chosen = np.zeros((len(persons), 4), int), np.zeros((0, 4), int)
     for track in _by_prominence(persons):
-        crop = crop_of(everyone.xyxy[everyone.track == track], scene.size)
+        if everyone.score[own := everyone.track == track].max() < _LEAST_SCORE:
+            crops[persons.track == track] = 0, 0, *scene.size
+            continue
+        crop = crop_of(everyone.xyxy[own], scene.size)
         overlap = box_iou(chosen, crop)
         if overlap.max(initial=0) >= _SAME_CROP_IOU:
             crop = chosen[overlap.argmax()]
