@@ -11,7 +11,9 @@ sampling = dict(clip_len=80)
 entities = dict(min_person_score=0.7, max_person_iou=0.5)
 
 model = dict(
-    close_ups=dict(max_count=3, second_look=True), roi_head=dict(num_classes=21, movement_reach=40)
+    close_ups=dict(max_count=3, second_look=True),
+    # Every frame's actor is labelled, however little of them is in the picture.
+    roi_head=dict(num_classes=21, movement_reach=40, edge_aware=False),
 )
 
 files = dict(

@@ -16,6 +16,7 @@ model = dict(
         featmap_stride=32,
         channels=128,
         movement_reach=16,
+        edge_aware=True,
         centred=True,
         feature_dropout=0.5,
         classifier=dict(hidden_channels=512, gamma=0),

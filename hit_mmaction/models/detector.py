@@ -139,8 +139,7 @@ class HITDetector(FastRCNN):
         features.update(zip(pending, self._features(list(pending.values())), strict=True))
         if self.frozen:  # Fresh features are rounded as cached ones are.
             features = {index: rows.half() for index, rows in features.items()}
-        reach = self.roi_head.movement_reach
-        return [boxes.attach(features[index], reach) for index, boxes in enumerate(regions)]
+        return [self.roi_head.attach(boxes, features[index]) for index, boxes in enumerate(regions)]
 
     def _regions(self, scenes: Mapping[str, Scene]) -> Regions:
         if self.training and self.close_ups:

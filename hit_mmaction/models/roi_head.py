@@ -22,6 +22,7 @@ from hit_mmaction.models.interaction.stream import UNITS
 from hit_mmaction.models.interaction.transformer import STREAMS, InteractionTransformer
 from hit_mmaction.models.memory import Entry, MemoryBank, scene_entries
 from hit_mmaction.models.movement import CHANNELS as MOVEMENT_CHANNELS
+from hit_mmaction.models.movement import in_sight
 from hit_mmaction.models.person_sampler import PersonSampler
 from hit_mmaction.models.scoring_loop import MemoryQueue
 from hit_mmaction.structures.scene import Scene
@@ -46,6 +47,8 @@ class HITRoIHead(BaseModule):
         memory_persons: The most that a step holds.
         movement_reach: Also classify each person by how their box and joints move, within so many
             steps. The paper's model, with 0, does not.
+        edge_aware: A box that the frame's edge cuts short is no movement, and someone who is mostly
+            out of the picture gets low scores. Otherwise leaving can look like falling.
         streams: ``"rgb"``, ``"pose"``, both, or neither for the bare backbone and classifier.
         units: Any of ``"person"``, ``"object"``, ``"hand"`` and ``"memory"``.
         ima: Whether the streams use intra-modality aggregation.
@@ -80,6 +83,7 @@ class HITRoIHead(BaseModule):
         memory_reach: int = 30,
         memory_persons: int = 5,
         movement_reach: int = 0,
+        edge_aware: bool = False,
         streams: Sequence[str] = STREAMS,
         units: Sequence[str] = UNITS,
         ima: bool = True,
@@ -103,7 +107,7 @@ class HITRoIHead(BaseModule):
             movement_channels, centred=centred, dropout=feature_dropout
         )
         self.memory_reach, self.memory_persons = memory_reach, memory_persons
-        self.movement_reach = movement_reach
+        self.movement_reach, self.edge_aware = movement_reach, edge_aware
         self.remembers = bool(streams and num_layers and "memory" in units)
         self.pose_encoder = self.interaction = neck = None
         if "pose" in streams:
@@ -187,8 +191,12 @@ class HITRoIHead(BaseModule):
         for *pathways, sample in zip(*as_pathways(x), data_samples, strict=True):
             regions = Regions(scenes_of(sample))
             features = self.extract(pathways, next(regions.passes()))
-            clips.append(regions.attach(features, self.movement_reach))
+            clips.append(self.attach(regions, features))
         return clips
+
+    def attach(self, regions: Regions, features: Tensor) -> PooledClip:
+        """A clip's scenes with their ``[N, C]`` features, and the movement that this head takes."""
+        return regions.attach(features, self.movement_reach, edge_aware=self.edge_aware)
 
     def loss(self, x: Any, _proposals: object, data_samples: Sequence[BaseDataElement]) -> dict:
         """The losses of a batch, as ``FastRCNN`` asks for them."""
@@ -257,10 +265,12 @@ class HITRoIHead(BaseModule):
     def score(self, groups: Sequence[Group], *, past_only: bool = False) -> list[np.ndarray]:
         """For each scene, ``[P, num_classes]``: each action's probability times the box's score."""
         inputs = batch_groups(groups, MemoryBank())
-        persons = [part.scene.persons for group in groups for part in group.scenes]
+        scenes = [part.scene for group in groups for part in group.scenes]
         scores = self.probabilities(inputs, past_only=past_only).float().cpu().numpy()
-        scores *= np.concatenate([part.score for part in persons])[:, None]
-        return np.split(scores, np.cumsum([len(part) for part in persons])[:-1])
+        scores *= np.concatenate([scene.persons.score for scene in scenes])[:, None]
+        if self.edge_aware:
+            scores *= np.concatenate([in_sight(s, self.movement_reach) for s in scenes])[:, None]
+        return np.split(scores, np.cumsum([len(scene.persons) for scene in scenes])[:-1])
 
     def _remember(self, written: Sequence[tuple[str, dict[int, Entry]]], loss: float) -> None:
         if not math.isfinite(loss):

@@ -2,13 +2,15 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hit_mmaction.datasets.scenes import EntityRules, steps_around
+from hit_mmaction.models.batching import Group
 from hit_mmaction.models.features.regions import Regions
-from hit_mmaction.models.movement import BOX_CHANNELS, CHANNELS, describe_movement
+from hit_mmaction.models.movement import BOX_CHANNELS, CHANNELS, describe_movement, in_sight
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.video.sampling import Sampling
 
@@ -94,3 +96,46 @@ def test_movement_does_not_depend_on_where_stretches_end(length, reach):
 
     parts = [movement(slice(start, start + length)) for start in range(0, 20, length)]
     np.testing.assert_allclose(np.concatenate(parts), movement(slice(0, 20)), atol=1e-3)
+
+
+def track(boxes):
+    """One person in frames of 96 by 64 pixels, which cut their boxes."""
+    rows = np.float32([[*np.clip(box, 0, (96, 64) * 2), 1] for box in boxes])
+    return [FrameEntities(row[None], tracks=np.zeros(1, int)) for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("start", "step"), [((60, 15), (3, 0)), ((20, 15), (-3, 0)), ((40, 14), (0, 4))]
+)
+def test_leaving_the_picture_is_little_change_of_shape_and_little_evidence(make, start, step):
+    corners = np.add(start, np.outer(np.arange(12), step))
+    scene = make.scene(track(np.hstack([corners, np.add(corners, (16, 36))])))
+    sides = np.diff(scene.persons.xyxy.reshape(-1, 2, 2), axis=1)[:, 0]
+    shown, weight = (sides / (16, 36)).prod(1), in_sight(scene, 12)
+    assert (weight[shown == 1] == 1).all()
+    assert (weight[shown <= 0.25] < 0.3).all() and (shown <= 0.25).any()
+    spread_of_sides = slice(10, 12)
+    plain, aware = (
+        describe_movement(scene, 12, edge_aware=aware)[:, spread_of_sides].max() ** 2
+        for aware in (False, True)
+    )
+    assert aware < plain / 2
+
+    head = make.head(streams=[], movement_reach=12, edge_aware=True)
+    regions = Regions({"detected": scene})
+    group = Group([head.attach(regions, torch.zeros(len(regions), 12))["detected"]], {})
+    (scores,), head.edge_aware = head.score([group]), False
+    np.testing.assert_allclose(scores, head.score([group])[0] * weight[:, None], atol=1e-6)
+
+
+@pytest.mark.parametrize("floor", [50, 64])
+def test_lying_down_is_the_same_at_the_bottom_edge(make, floor):
+    angles = np.linspace(0, np.pi / 2, 12)
+    widths, heights = (12 + 28 * part(angles) for part in (np.sin, np.cos))
+    scene = make.scene(
+        track([(30, floor - h, 30 + w, floor) for w, h in zip(widths, heights, strict=True)])
+    )
+    assert (in_sight(scene, 12) == 1).all()
+    np.testing.assert_array_equal(
+        describe_movement(scene, 12, edge_aware=True), describe_movement(scene, 12)
+    )

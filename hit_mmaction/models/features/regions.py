@@ -88,7 +88,9 @@ class Regions:
             counts = np.bincount(rows[:, 4].astype(int), minlength=len(self._windows))
             yield Pass(crop, size, boxes, counts, self._windows)
 
-    def attach(self, features: Tensor, movement_reach: int = 0) -> dict[str, PooledScene]:
+    def attach(
+        self, features: Tensor, movement_reach: int = 0, *, edge_aware: bool = False
+    ) -> dict[str, PooledScene]:
         """Give each scene its share of the ``[len(self), C]`` features, and its movement."""
         rows = torch.from_numpy(self._rows).to(features.device, non_blocking=True)
         features = features.index_select(0, rows.flatten()).unflatten(0, rows.shape).mean(0)
@@ -100,7 +102,7 @@ class Regions:
             hand_rows[self._has_hands[index]] = hands
             movement = np.zeros((len(persons), 0), np.float32)
             if movement_reach:
-                movement = describe_movement(scene, movement_reach)
+                movement = describe_movement(scene, movement_reach, edge_aware=edge_aware)
             pooled[name] = PooledScene(scene, features, persons, hand_rows, objects, movement)
         return pooled
 
