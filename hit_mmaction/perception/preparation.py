@@ -104,17 +104,15 @@ def prepare(
 
         @cache
         def perceivers() -> Perceivers:
-            stored, features = (
-                EntityFiles(*given) if given else None,
-                earlier and earlier.card.source,
-            )
+            features = earlier.card.source if earlier else None
+            stored = EntityFiles(*given) if given else None
             return Perceivers(looking, files, device, stored, features)
 
         learnt = Learnt(earlier, "", {})
         if isinstance(actors, Lessons):
             learnt = _learnt(actors, videos, perceivers, work, recipe)
         head = learnt.head
-        settings = replace(settings, actors=head and head.digest)
+        settings = replace(settings, actors=head.digest if head else None)
         parts = {
             name: work / f"{digest(name, fingerprint(path), recipe, settings.actors)}.npz"
             for name, path in videos.items()

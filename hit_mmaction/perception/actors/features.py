@@ -70,7 +70,8 @@ class Scenes(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.whiten = nn.Linear(*2 * [FINE_CHANNELS + COARSE_CHANNELS])
+        channels = FINE_CHANNELS + COARSE_CHANNELS
+        self.whiten = nn.Linear(channels, channels)
         self.requires_grad_(False)
 
     def forward(self, frame: FrameFeatures) -> float:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -12,9 +12,10 @@ from tqdm import tqdm
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.perception.actors.calibration import HeldOut, calibrate, judge
-from hit_mmaction.perception.actors.features import Projection
+from hit_mmaction.perception.actors.features import Projection, Scenes
 from hit_mmaction.perception.actors.head import ActorHead, HeadCard, video_key
 from hit_mmaction.perception.actors.lessons import NUM_FOLDS, Choice, Lessons
+from hit_mmaction.perception.actors.network import ActorNetwork
 from hit_mmaction.perception.actors.perception import Look, in_fractions, look_at
 from hit_mmaction.perception.actors.training import Example, train_network
 from hit_mmaction.perception.perceivers import Perceivers
@@ -29,7 +30,8 @@ _PROJECTION_FRAMES = 64
 _STEPS_A_FRAME, _LEAST_STEPS, _MOST_STEPS = 1.0, 200, 1500
 _STRETCHES = 8  # into which the frames are cut where there are fewer videos
 _FAMILIAR_SHARE = 0.9
-_LEAST_FAMILIAR = 12.0  # Scenes as near as this are as alike as two recordings of one sport.
+# From two recordings of one sport to nearly as far as a living room is from a few of them.
+_FAMILIAR_LIMITS = (12.0, 20.0)
 _STRANGE = 1.12  # times the distance that is still familiar
 
 
@@ -110,7 +112,7 @@ def learn_actors(lessons: Lessons, paths: Mapping[str, Path], perceivers: Percei
         found = head.candidates(example.features, in_fractions(at.look.entities, at.size), fold)
         held_out.append(HeldOut(found, example.labelled.numpy(), part))
         novelty.append(head.novelty(example.features, fold))
-    familiar = max(float(np.quantile(novelty, _FAMILIAR_SHARE)), _LEAST_FAMILIAR)
+    familiar = float(np.clip(np.quantile(novelty, _FAMILIAR_SHARE), *_FAMILIAR_LIMITS))
     card.calibration, card.novelty = calibrate(held_out), (familiar, _STRANGE * familiar)
     verdict = judge(held_out, card.calibration)
     figures = (
@@ -168,7 +170,7 @@ def _train(
         for fold, (network, scenes) in enumerate(zip(head.networks, head.scenes, strict=True)):
             if start:
                 network.load_state_dict(start.networks[fold % len(start.networks)].state_dict())
-            others = [examples[row] for row in np.flatnonzero(folds != fold)]
-            train_network(network.to(device), others, steps, progress.update)
+            others = [examples[row] for row in np.flatnonzero(folds != fold).tolist()]
+            train_network(cast(ActorNetwork, network.to(device)), others, steps, progress.update)
             network.cpu()
-            scenes.fit([example.features for example in others])
+            cast(Scenes, scenes).fit([example.features for example in others])
