@@ -22,7 +22,7 @@ def training_videos(labels: Labels, per_class: int | None) -> list[str]:
     """All of them, or the first ``per_class`` that show each class."""
     if per_class is None:
         return list(labels.subsets["train"])
-    shown, chosen = actions_by_video(labels.boxes), []
+    shown, chosen = actions_by_video(labels), []
     counts: Counter[int] = Counter()
     for name in labels.subsets["train"]:
         if any(counts[action] < per_class for action in shown[name]):

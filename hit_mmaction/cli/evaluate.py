@@ -43,7 +43,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="for frame mAP, pass over frames with no labelled action",
     )
-    add("--events", action="store_true", help="count events too, at a range of thresholds")
+    add(
+        "--events",
+        action="store_true",
+        help="count events too, at a range of thresholds (the default for labels with only times)",
+    )
     add(
         "--min-score",
         action="append",
@@ -60,8 +64,6 @@ def run(args: argparse.Namespace) -> int:
     from hit_mmaction.inspection.comparison import open_comparison
 
     min_score = parse_min_scores(args.min_score)
-    if min_score and not args.events:
-        raise InputError("mAP has no threshold. Add --events, or leave out --min-score.")
     options = ("protocol", "subset", "split", "exclude")
     compared = open_comparison(
         args.truth,
@@ -69,10 +71,16 @@ def run(args: argparse.Namespace) -> int:
         label_map=args.labels,
         **{name: getattr(args, name) for name in options},
     )
+    labels = compared.opened.labels
+    by_events = args.events or len(labels.timed)
+    if min_score and not by_events:
+        raise InputError("mAP has no threshold. Add --events, or leave out --min-score.")
     notes, tables, report = list(compared.notes), [], dict[str, Any](protocol=compared.protocol)
-    events = compared.events(min_score) if args.events else None
+    events = compared.events(min_score) if by_events else None
+    if not labels.boxed_videos(compared.videos):
+        notes.append("The labels are times without boxes, so only events are scored.")
     # False events can be counted in videos where nothing happens, and mAP cannot.
-    if not events or any(figures.count.labelled for figures in events.actions.values()):
+    elif not events or any(figures.count.labelled for figures in events.actions.values()):
         try:
             result = compared.mean_ap(only_action_frames=args.only_action_frames)
         except InputError as error:
@@ -85,7 +93,7 @@ def run(args: argparse.Namespace) -> int:
     if events:
         notes += events.notes
         per_action = {action: asdict(figures) for action, figures in events.actions.items()}
-        report["events"] = dict(hours=events.hours, per_action=per_action)
+        report["events"] = dict(hours=events.hours, **events.mean_aps(), per_action=per_action)
         tables += _event_tables(events)
     for note in notes:
         print(note, file=sys.stderr)

@@ -1,4 +1,4 @@
-"""Make a data set from labels of CVAT, VIA 3, AVA's layout or a plain CSV."""
+"""Make a data set from boxes or times: CVAT, VIA 3, Label Studio, BORIS, AVA or a plain CSV."""
 
 import argparse
 import shlex
@@ -13,6 +13,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("labels", nargs="+", type=Path, metavar="LABELS", help="label files, or folders of them")
     add("--videos", required=True, type=Path, metavar="DIR", help="the folder of the videos")
     add("--out", required=True, type=Path, metavar="DATASET", help="the folder to write")
+    add(
+        "--negatives",
+        nargs="+",
+        action="extend",
+        default=[],
+        type=Path,
+        metavar="DIR_OR_VIDEO",
+        help="footage in which none of the actions happens",
+    )
 
     split = parser.add_argument_group("the split")
     add = split.add_mutually_exclusive_group().add_argument
@@ -83,7 +92,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--labelled-frames",
         choices=("all", "listed"),
-        help="whether frames with no box show no action (CVAT and plain CSV)",
+        help="whether frames with no box, or outside the labelled times, show no action",
     )
 
 

@@ -66,6 +66,7 @@ def run(args: argparse.Namespace) -> int:
         files,
         actors=actors,
         given=given,
+        rates=opened.rates(videos) if opened else None,
         keyframes_only=args.keyframes,
         force=args.force,
         device=args.device,
@@ -89,7 +90,7 @@ def _lessons(labels: "Labels", videos: dict[str, Path], folder: Path) -> "Lesson
     from hit_mmaction.labels.starting_model import starting_head
     from hit_mmaction.perception.actors.lessons import NUM_FOLDS, Lessons
 
-    train = [name for name in labels.subsets.get("train", ()) if name in videos]
+    train = labels.boxed_videos(filter(videos.__contains__, labels.subsets.get("train", ())))
     groups = groups_of(labels)
     count = min(NUM_FOLDS, len({groups[name] for name in train}))
     folds = deal_folds(labels, count, train) if count > 1 else [tuple(train)]

@@ -1,5 +1,8 @@
 """The one way to open a data set's labels and to find its videos, whatever kind it is."""
 
+import math
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -10,6 +13,7 @@ from hit_mmaction.datasets.formats.tube_pickle import read_tube_pickle
 from hit_mmaction.errors import InputError
 from hit_mmaction.structures.actions import Labels
 from hit_mmaction.video.finding import find_video
+from hit_mmaction.video.random_access import probe
 
 _VIDEO_FOLDERS = {
     "tubes": ("Frames", "rgb-images", "videos", "trainval"),
@@ -60,6 +64,19 @@ class OpenedLabels:
             except InputError as error:
                 faults.append(str(error))
         return paths, faults
+
+    def rates(self, paths: Mapping[str, Path]) -> dict[str, float]:
+        """The rates at which frame folders and raw streams were imported, where not their own."""
+        rates = {}
+        for video, path in paths.items():
+            if (times := self.labels.videos[video].times) is not None and times[-1] > 0:
+                rate = round((len(times) - 1) / float(times[-1]), 6)
+                with suppress(InputError, OSError):  # Whoever reads the video reports it.
+                    if not (info := probe(path)).has_clock and not math.isclose(
+                        rate, info.fps, rel_tol=1e-6
+                    ):
+                        rates[video] = rate
+        return rates
 
 
 def open_labels(

@@ -23,10 +23,14 @@ _ACTOR_IOU = 0.5  # From this on it is the labelled person. In between, it is no
 
 
 class FrameTruth(NamedTuple):
-    """A labelled frame: ``[N, 4]`` xyxy boxes and ``[N, classes]`` actions, perhaps of nobody."""
+    """A labelled frame: ``[N, 4]`` xyxy boxes and ``[N, classes]`` actions, perhaps of nobody.
+
+    Where the labels are times, ``somebody`` is ``[classes]``: how many others do each action.
+    """
 
     xyxy: np.ndarray
     targets: np.ndarray
+    somebody: np.ndarray | None = None
 
     @classmethod
     def from_rows(cls, xyxy: np.ndarray, actions: np.ndarray, num_classes: int) -> "FrameTruth":
@@ -125,6 +129,11 @@ class EntityRules:
         persons = everyone.take((everyone.keyframe >= first) & (everyone.keyframe < stop))
         in_pass = np.arange(len(steps)) < stop
         in_pass[:first] = pass_step is not None and steps[:first] >= pass_step
+        said = [truth.somebody if truth else None for truth in (truths or ())[own]]
+        somebody = None
+        if any(counts is not None for counts in said):
+            nobody = np.zeros(num_classes, int)
+            somebody = np.stack([nobody if counts is None else counts for counts in said])
         return Scene(
             video,
             frames[own],
@@ -135,6 +144,7 @@ class EntityRules:
             np.repeat(np.arange(len(objects)), [len(boxes) for boxes in objects]),
             size,
             Surroundings(steps, everyone, first, in_pass),
+            somebody,
         )
 
     def persons(self, found: FrameEntities, size: tuple[int, int]) -> Persons:

@@ -78,7 +78,7 @@ def split_videos(
 
 def with_validation(labels: Labels, share: float) -> dict[str, tuple[str, ...]]:
     """The labels' subsets, with about this share of each class's "train" videos as "val"."""
-    shown, train = actions_by_video(labels.boxes), labels.subsets["train"]
+    shown, train = actions_by_video(labels), labels.subsets["train"]
     free = _in_order(train, groups_of(labels))
     held = _hold_out({name: shown[name] for name in train}, set(), free, share, least_left=1)
     return labels.subsets | {
@@ -91,7 +91,7 @@ def deal_folds(
     labels: Labels, count: int, videos: Collection[str] | None = None
 ) -> list[tuple[str, ...]]:
     """Folds for cross-validation of some videos, or of all. Each has its share of each class."""
-    shown = actions_by_video(labels.boxes)
+    shown = actions_by_video(labels)
     groups = _in_order(labels.videos if videos is None else videos, groups_of(labels))
     if not 2 <= count <= len(groups):
         raise InputError(

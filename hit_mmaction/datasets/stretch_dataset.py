@@ -16,6 +16,7 @@ from hit_mmaction.datasets.entity_mismatch import entity_mismatch
 from hit_mmaction.datasets.opening import open_labels
 from hit_mmaction.datasets.scenes import BoxSource, EntityRules, FrameTruth, steps_around
 from hit_mmaction.datasets.splitting import deal_folds, with_validation
+from hit_mmaction.datasets.timed_truth import TimedTruth
 from hit_mmaction.errors import InputError
 from hit_mmaction.perception.actors.head import ActorHead, required_head
 from hit_mmaction.perception.entity_files import FILE_NAMES, EntityFiles
@@ -29,6 +30,7 @@ from hit_mmaction.video.sampling import Sampling
 # With cached features, gathering scenes again would cost more than the head.
 _KEPT_STRETCHES = 2048
 _LEAST_LISTED = 0.8
+_DETECTED: tuple[BoxSource] = ("detected",)
 
 
 class Footage(NamedTuple):
@@ -68,7 +70,7 @@ class StretchDataset(AVADataset):
         detections: COCO JSON of persons and objects.
         keypoints: COCO JSON of poses. None does without poses and hands.
         boxes: Which persons to classify: ``"labelled"``, ``"detected"`` or both. Testing scores
-            each, and training draws one for each sample.
+            each, and training draws one for each sample. Labels with only times use the detected.
         sampling: Options of ``Sampling``.
         entities: Options of ``EntityRules``.
         movement_reach: The head's, for which a scene needs so many steps to each side.
@@ -185,6 +187,7 @@ class StretchDataset(AVADataset):
         self._metainfo["classes"] = list(labels.boxes.action_names)
         subsets = self._subsets()
         self.footage = {video: self.read_footage(video) for video in self._chosen(subsets)}
+        self._boxed = set(self.labels.boxed_videos(self.footage))
         detections, keypoints = self.entity_names
         self.entity_files = EntityFiles(
             self.root / detections, self.root / keypoints if keypoints else None
@@ -287,7 +290,7 @@ class StretchDataset(AVADataset):
                 own=slice(start - around.start, stop - around.start),
                 pass_step=pass_step,
             )
-            for source in self.box_sources
+            for source in (self.box_sources if video in self._boxed else _DETECTED)
         }
         clip_frames = sampling.frames_at(pass_ticks, footage.times)
         return dict(
@@ -308,6 +311,10 @@ class StretchDataset(AVADataset):
         self, video: str, numbers: np.ndarray, size: tuple[int, int]
     ) -> list[FrameTruth | None]:
         boxes = self.labels.boxes.take(self._rows[video])
+        if video in self.labels.timed_videos:
+            truth = TimedTruth(self.labels, video, boxes, self.entity_files, self.rules)
+            frames = zip(numbers.tolist(), self._is_labelled(video, numbers), strict=True)
+            return [truth.at(number) if labelled else None for number, labelled in frames]
         scale = np.tile(np.divide(size, self.labels.videos[video].size), 2)
         rows = map(slice, boxes.frame.searchsorted(numbers), boxes.frame.searchsorted(numbers + 1))
         return [

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from hit_mmaction.structures.actions import ActionBoxes, Labels
+from hit_mmaction.structures.actions import Labels
 
 Shown = Mapping[str, set[int]]  # the actions that each video shows
 
@@ -41,12 +41,15 @@ class Bond(NamedTuple):
     keys: Collection[tuple[str, str]]
 
 
-def actions_by_video(boxes: ActionBoxes) -> dict[str, set[int]]:
+def actions_by_video(labels: Labels) -> dict[str, set[int]]:
     """The actions that each video shows."""
+    boxes = labels.boxes
     shown: dict[str, set[int]] = {name: set() for name in boxes.video_names}
     num_actions = len(boxes.action_names)
     for pair in np.unique((boxes.video * num_actions + boxes.action)[boxes.action >= 0]).tolist():
         shown[boxes.video_names[pair // num_actions]].add(pair % num_actions)
+    for name, spans in labels.timed_videos.items():
+        shown[name].update(spans.action.tolist())
     return shown
 
 
@@ -54,7 +57,7 @@ def groups_of(labels: Labels) -> dict[str, str]:
     """Each video's group: as the labels have it, or else as far as the names tell."""
     if labels.groups:
         return labels.groups
-    shown = actions_by_video(labels.boxes)
+    shown = actions_by_video(labels)
     return join_groups(shown, usable_bonds(shown, name_bonds(labels)))
 
 

@@ -153,4 +153,7 @@ def _labels_digest(dataset: StretchDataset) -> str:
         boxes.action_names,
         sha256(rows[np.lexsort(rows.T)].astype(np.float32).tobytes()).hexdigest(),
         [None if frames is None else frames.tolist() for frames in looked_at],
+        *sorted(
+            [rank[video].item(), *rest] for video, *rest in labels.timed.rows() if rank[video] >= 0
+        ),
     )

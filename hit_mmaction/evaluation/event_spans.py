@@ -1,4 +1,4 @@
-"""From labelled and detected boxes to the plain spans that ``event_counts`` compares."""
+"""From labels and detected boxes to the plain spans that ``event_counts`` compares."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +18,7 @@ from hit_mmaction.tubes.cutting import CutRules
 from hit_mmaction.tubes.tracking import link_tracks
 from hit_mmaction.tubes.trimming import track_spans
 
+EVENT_MAP = "event_map"
 IOUS = (0.3, 0.5)
 SWEEP = tuple(tenths / 10 for tenths in range(1, 10))
 
@@ -49,6 +50,14 @@ class EventFigures:
     hours: float
     actions: dict[str, ActionFigures]
     notes: list[str]
+
+    def mean_aps(self) -> dict[str, float]:
+        """In percent, over the actions that are labelled, by names such as ``event_map@0.5``."""
+        labelled = [each.ap for each in self.actions.values() if each.count.labelled]
+        return {
+            f"{EVENT_MAP}@{iou}": float(np.mean([ap[iou] or 0 for ap in labelled]))
+            for iou in (IOUS if labelled else ())
+        }
 
     def tables(self) -> dict[str, list[list[str]]]:
         """Rows of text by title, with the header first."""
@@ -113,7 +122,13 @@ def spans_of(
         frames = _LabelledFrames(times, video.labelled_frames)
         steps += [frames.step] if frames.step > 1.5 * frames.period else []
         spans.labelled[name] = frames.periods()
-        spans.truth.extend(frames.true_events(name, truth))
+        if timed := labels.timed_videos.get(name):
+            spans.truth.extend(
+                ActionSpan(name, labels.boxes.action_names[action], *frames.seconds(first, stop))
+                for _, action, first, stop in timed.rows()
+            )
+        else:
+            spans.truth.extend(frames.true_events(name, truth))
         rules = CutRules(min_duration=summary.min_duration) if summary else CutRules()
         for action, *span in frames.candidates(found, rules):
             if known := actions.get(folded(action)):
@@ -185,6 +200,10 @@ class _LabelledFrames:
     def periods(self) -> np.ndarray:
         """``[K, 2]`` seconds that are labelled."""
         return np.stack([self._starts[self._breaks], self._stops[np.roll(self._breaks, -1)]], 1)
+
+    def seconds(self, first: int, stop: int) -> tuple[float, float]:
+        """The start and end of a run of frames."""
+        return float(self._times[first]), float(self._ends[stop - 1])
 
     def true_events(self, video: str, boxes: ActionBoxes) -> Iterator[ActionSpan]:
         """An event for each run of labelled frames in which one person does one thing."""

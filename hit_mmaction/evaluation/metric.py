@@ -1,6 +1,6 @@
-"""Frame mAP and video mAP as an MMEngine metric."""
+"""Frame mAP, video mAP and event mAP as an MMEngine metric."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from mmengine.registry import METRICS
 from hit_mmaction.datasets.formats.ava import write_ava_detections
 from hit_mmaction.datasets.formats.results_csv import write_results
 from hit_mmaction.errors import InputError
+from hit_mmaction.evaluation.event_spans import event_figures, spans_of
 from hit_mmaction.evaluation.protocols import get_protocol
 from hit_mmaction.evaluation.scoring import evaluate
 from hit_mmaction.structures.actions import MIN_SCORE, NO_TRACK, ActionBoxes, Labels
@@ -24,6 +25,9 @@ SUBMISSION_NAME = "ava_{source}.csv"
 @METRICS.register_module()
 class HITMetric(BaseMetric):
     """Gives figures in percent, with names such as ``detected/yowo/frame_map@0.5``.
+
+    Videos that are labelled with times have no boxes to score. They give
+    ``detected/events/event_map@0.5``.
 
     Testing also leaves each kind of box's results in the run's folder, for ``hit evaluate``.
 
@@ -95,16 +99,28 @@ class HITMetric(BaseMetric):
             # One order, whichever workers and ranks the videos went to.
             found = found.take(np.lexsort((found.frame, found.video)))
             self._write(source, found)
-            for protocol in self.protocols:
-                only = get_protocol(protocol).tests_action_frames
-                result = evaluate(labels, found, protocol, self._videos, only_action_frames=only)
-                for name, value in result.metrics.items():
+            for protocol, figures in self._figures(labels, source, found):
+                for name, value in figures.items():
                     metrics[f"{source}/{protocol}/{name}"] = value
                     columns.setdefault(name, {})[f"{source} boxes, {protocol}"] = value
             self.latest = labels, self._videos, found
         table = pd.DataFrame(columns).to_string(float_format="%.2f")
         print_log(f"mAP on {len(self._videos)} videos, by boxes and protocol:\n{table}", "current")
         return metrics
+
+    def _figures(
+        self, labels: Labels, source: str, found: ActionBoxes
+    ) -> Iterator[tuple[str, dict[str, float]]]:
+        for protocol in self.protocols if labels.boxed_videos(self._videos) else ():
+            only = get_protocol(protocol).tests_action_frames
+            result = evaluate(labels, found, protocol, self._videos, only_action_frames=only)
+            yield protocol, result.metrics
+        if len(labels.timed) and source == "detected":
+            any_score = dict.fromkeys(labels.boxes.action_names, 0.0)
+            yield (
+                "events",
+                event_figures(spans_of(labels, found, self._videos), any_score).mean_aps(),
+            )
 
     def _write(self, source: str, found: ActionBoxes) -> None:
         if self._folder is None:

@@ -34,6 +34,10 @@ class Selection:
         chosen = set(labels.videos if videos is None else videos)
         if unknown := chosen - set(labels.videos):
             raise InputError(f"The labels have no video {min(unknown)!r}, so it cannot be scored.")
+        if len(labels.timed) and not (chosen := set(labels.boxed_videos(chosen))):
+            raise InputError(
+                "The chosen videos have times and no boxes, so only events can be scored."
+            )
         if not (np.isfinite(detections.score).all() and np.isfinite(detections.xyxy).all()):
             raise InputError("Some detections hold NaN or infinity. Check that training converged.")
         video = _renumber("video", detections.video_names, truth.video_names, detections.video)
@@ -61,8 +65,11 @@ class Selection:
             raise InputError("The chosen videos have no labelled action to score against.")
         self.rows = np.arange(len(detections))
         self.notes: list[str] = []
+        others = (
+            "other videos, or in those with only times" if len(labels.timed) else "other videos"
+        )
         for kept, reason, names, index in (
-            (is_chosen[video], "in other videos", detections.video_names, detections.video),
+            (is_chosen[video], f"in {others}", detections.video_names, detections.video),
             (is_scored[action], "of other actions", detections.action_names, detections.action),
         ):
             if len(left_out := self.rows[~kept[self.rows]]):

@@ -9,17 +9,20 @@ import pandas as pd
 from hit_mmaction.datasets.box_style import fit_boxes
 from hit_mmaction.datasets.entity_mismatch import entity_mismatch
 from hit_mmaction.datasets.scenes import FrameTruth
+from hit_mmaction.datasets.timed_truth import time_with_nobody
 from hit_mmaction.errors import InputError
 from hit_mmaction.inspection.labelled_data import LabelledData
 from hit_mmaction.labels.readers.label_rows import quoted
 from hit_mmaction.perception.entity_files import EntityFiles
 from hit_mmaction.structures.boxes import pairwise_iou
 from hit_mmaction.structures.entities import FrameEntities
-from hit_mmaction.structures.grouping import first_rows, frame_keys
+from hit_mmaction.structures.grouping import first_rows, frame_keys, keys_of
 from hit_mmaction.structures.problems import Place, Problem, Severity
 from hit_mmaction.structures.scene import Scene
 
 _FRAMES_A_CLASS = 200
+_SPANS_A_CLASS = 24
+_MOST_WITH_NOBODY = 0.2  # of an action's time, to pass
 _FOUND_IOU, _NEAR_IOU = 0.5, 0.2
 # The least shares that pass: the mean over classes, and any one class's.
 _LEAST_DETECTED, _LEAST_POSED = (0.8, 0.6), (0.7, 0.4)
@@ -73,11 +76,12 @@ def check_entities(data: LabelledData) -> tuple[EntityFiles | None, list[Problem
 
 
 def sample_frames(data: LabelledData, files: EntityFiles | None) -> list[Sample]:
-    """Labelled frames of readable videos, spread evenly over each class."""
+    """Labelled frames of readable videos, spread evenly over each class's boxes and times."""
     boxes = data.labels.boxes
     boxes = boxes.take(np.argsort(frame_keys(boxes), kind="stable"))
     keys = frame_keys(boxes)
-    usable = np.array([name in data.paths for name in boxes.video_names])[boxes.video]
+    readable = np.array([name in data.paths for name in boxes.video_names])
+    usable, timed = readable[boxes.video], data.labels.timed.take(readable[data.labels.timed.video])
     usable &= (
         boxes.frame < np.array([v.num_frames for v in data.labels.videos.values()])[boxes.video]
     )
@@ -90,13 +94,20 @@ def sample_frames(data: LabelledData, files: EntityFiles | None) -> list[Sample]
         rows = np.flatnonzero(usable & (boxes.action == action))
         rows = rows[first_rows(keys[rows])]
         count = min(len(rows), _FRAMES_A_CLASS)
-        for row in rows[np.arange(count) * len(rows) // max(count, 1)]:
-            video, number = boxes.video_names[boxes.video[row]], int(boxes.frame[row])
+        rows = rows[np.arange(count) * len(rows) // max(count, 1)]
+        spans = timed.take(timed.action == action)
+        spans = spans.take(slice(None, None, len(spans) // _SPANS_A_CLASS + 1))
+        videos = np.append(boxes.video[rows], spans.video)
+        numbers = np.append(boxes.frame[rows], (spans.first + spans.stop - 1) // 2)
+        for index, number, key in np.column_stack(
+            [videos, numbers, keys_of(videos, numbers)]
+        ).tolist():
+            video = boxes.video_names[index]
             size = drawn_at = data.labels.videos[video].size
             entities = FrameEntities()
             if files and video in known:
                 size, entities = files.size(video), data.entities(files, video, number)
-            part = slice(*keys.searchsorted([keys[row], keys[row] + 1]))
+            part = slice(*keys.searchsorted([key, key + 1]))
             xyxy = boxes.xyxy[part] * np.tile(np.divide(size, drawn_at), 2)
             truth = FrameTruth.from_rows(xyxy, boxes.action[part], len(boxes.action_names))
             scene = rules.scene(
@@ -126,6 +137,8 @@ def check_coverage(data: LabelledData, samples: list[Sample]) -> tuple[pd.DataFr
         for row in np.flatnonzero(persons.targets[:, sample.action]):
             iou, posed = sample.overlap[row], persons.keypoints[row, :, 2].any()
             rows.append((name, iou >= _FOUND_IOU, _NEAR_IOU <= iou < _FOUND_IOU, posed))
+    if not rows:
+        return pd.DataFrame(), []
     columns = ["class", "detected", "poor box", "pose"]
     table = pd.DataFrame(rows, columns=columns).groupby("class", sort=False).mean()
 
@@ -144,6 +157,26 @@ def check_coverage(data: LabelledData, samples: list[Sample]) -> tuple[pd.DataFr
     return table, problems + _few(
         table["pose"], _LEAST_POSED, data.keypoints, "have a pose", advice
     )
+
+
+def check_times(data: LabelledData, files: EntityFiles) -> tuple[pd.DataFrame, list[Problem]]:
+    """For each class with times, the labelled time in which nobody was found."""
+    videos = filter(set(files.videos).__contains__, data.paths)
+    if not (times := time_with_nobody(data.labels, videos, files, data.rules)):
+        return pd.DataFrame(), []
+    cells = {name: f"{t.nobody:.1f} s, {t.nobody / t.seconds:.0%}" for name, t in times.items()}
+    problems = [
+        Problem(
+            Place(str(data.detections)),
+            f"nobody was found in {time.nobody:.1f} of the {time.seconds:.1f} s of {name!r}, most "
+            f"of all in {time.worst_video}. That time can be neither learnt nor found. Check the "
+            "times, or try `hit prepare` with a larger --detector.",
+            Severity.WARNING,
+        )
+        for name, time in times.items()
+        if time.nobody > _MOST_WITH_NOBODY * time.seconds
+    ]
+    return pd.DataFrame({"nobody found": cells}), problems
 
 
 def _few(

@@ -13,6 +13,7 @@ from hit_mmaction.inspection.entity_checks import (
     Sample,
     check_coverage,
     check_entities,
+    check_times,
     sample_frames,
 )
 from hit_mmaction.inspection.labelled_data import LabelledData, inspect_labels
@@ -59,7 +60,10 @@ def check(target: Path) -> Findings:
                 data = replace(data, keypoints=None)  # Poses were not asked for.
             coverage, problems = check_coverage(data, prepared)
             findings.problems += problems
-        findings.summaries.append(summarize(data.labels, coverage.map("{:.0%}".format)))
+        times, problems = check_times(data, files) if files else (pd.DataFrame(), [])
+        findings.problems += problems
+        more = coverage.map("{:.0%}".format).join(times, how="outer")
+        findings.summaries.append(summarize(data.labels, more))
         for sample in _varied(samples, _TILES // len(parts)):
             try:
                 findings.tiles.append(_tile(data, sample))
@@ -96,4 +100,6 @@ def _tile(data: LabelledData, sample: Sample) -> Tile:
     )
     found = np.concatenate([view.boxes(sample.detected[:, :4]), scene.objects])
     caption = f"{sample.number}: {sample.video}"
+    if sample.video in data.labels.timed_videos:
+        caption += f", {names[sample.action]}"
     return Tile(read_frames(path, [frame], size)[0], FrameResult(frame, 0, results, found), caption)

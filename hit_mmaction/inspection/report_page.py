@@ -11,18 +11,24 @@ from mmengine.logging import MMLogger
 
 from hit_mmaction.datasets.formats.results_csv import read_results
 from hit_mmaction.datasets.stretch_dataset import StretchDataset
+from hit_mmaction.datasets.timed_truth import time_with_nobody
 from hit_mmaction.errors import InputError
 from hit_mmaction.evaluation.error_analysis import ErrorAnalysis
-from hit_mmaction.evaluation.event_spans import EventFigures, event_figures, spans_of
+from hit_mmaction.evaluation.event_spans import EVENT_MAP, event_figures, spans_of
 from hit_mmaction.evaluation.protocols import get_protocol
 from hit_mmaction.evaluation.scoring import FRAME_MAP, Evaluation, evaluate
 from hit_mmaction.evaluation.selection import Selection
 from hit_mmaction.inference.loading import load_model
 from hit_mmaction.inspection.config_data import build_dataset
-from hit_mmaction.inspection.report_pictures import Person, attention_view, worst_mistakes
+from hit_mmaction.inspection.report_pictures import (
+    Person,
+    attention_view,
+    worst_mistakes,
+    wrong_events,
+)
 from hit_mmaction.inspection.run_folder import Run
 from hit_mmaction.runtime.checkpoint_file import read_checkpoint
-from hit_mmaction.structures.actions import ActionBoxes
+from hit_mmaction.structures.actions import ActionBoxes, Labels
 from hit_mmaction.structures.min_scores import choose_thresholds
 from hit_mmaction.structures.model_card import ModelCard
 from hit_mmaction.visualization.pages import write_page
@@ -31,13 +37,13 @@ from hit_mmaction.visualization.pictures import line_chart
 
 @dataclass(frozen=True)
 class Scored:
-    """A run's test results against its labels."""
+    """A run's test results against its labels. Where those are only times, no box is scored."""
 
     dataset: StretchDataset
     protocol: str
-    evaluation: Evaluation
-    errors: ErrorAnalysis
     found: ActionBoxes
+    evaluation: Evaluation | None = None
+    errors: ErrorAnalysis | None = None
 
 
 class _Class(NamedTuple):
@@ -69,10 +75,8 @@ def write_report(
             and run.checkpoint.stat().st_mtime > run.results.stat().st_mtime
         ):
             notes.append(f"The model is newer than its results. Test it again: {run.test_command}")
-        test = _figures(scored, compared)
+        test, mistaken = _test(run, scored, compared)
         test["boxes"] = "detected" if "detected" in run.results.name else "labelled"
-        test["mistakes"], mistaken = worst_mistakes(scored.errors, test["costs"], scored.dataset)
-        test["events"], test["attention"] = _events(run, scored), None
         try:
             if chosen := person or mistaken:
                 model = load_model(run.checkpoint.absolute(), imports=imports)
@@ -99,30 +103,60 @@ def score(run: Run, protocol: str | None = None) -> Scored:
         named = run.config["test_evaluator"]["protocols"]
         protocol = named if isinstance(named, str) else named[0]
     rules, videos, found = get_protocol(protocol), list(dataset.footage), read_results(run.results)
+    if not dataset.labels.boxed_videos(videos):
+        return Scored(dataset, protocol, found)
     only = rules.tests_action_frames
     evaluation = evaluate(dataset.labels, found, protocol, videos, only_action_frames=only)
     chosen = Selection(dataset.labels, found, rules, videos)
     errors = ErrorAnalysis(chosen, evaluation.matches[FRAME_MAP], rules)
-    return Scored(dataset, protocol, evaluation, errors, found)
+    return Scored(dataset, protocol, found, evaluation, errors)
 
 
-def _figures(scored: Scored, compared: Scored | None) -> dict[str, Any]:
-    ap = scored.evaluation.per_action[FRAME_MAP]
-    other_ap = compared.evaluation.per_action[FRAME_MAP] if compared else {}
-    names, confusion = scored.errors.truth.action_names, scored.errors.confusion()
+def _test(
+    run: Run, scored: Scored, compared: Scored | None
+) -> tuple[dict[str, Any], Person | None]:
+    """What the page says of the test, and the person in its worst mistake."""
+    dataset, mistaken = scored.dataset, None
+    labels, videos = dataset.labels, list(dataset.footage)
+    test: dict[str, Any] = dict(protocol=scored.protocol, videos=len(videos), notes=[], classes=[])
+    test |= dict(metrics={}, other_metrics={}, mistakes=[], events=None, attention=None)
+    test["nobody"] = time_with_nobody(labels, videos, dataset.entity_files, dataset.rules)
+    if scored.evaluation and scored.errors:
+        test |= _box_figures(
+            scored.evaluation, scored.errors, compared.evaluation if compared else None
+        )
+        test["mistakes"], mistaken = worst_mistakes(scored.errors, test["costs"], dataset)
+    if get_protocol(scored.protocol).tubes is None and not len(labels.timed):
+        return test, mistaken  # AVA's keyframes make no events.
+    spans, thresholds = spans_of(labels, scored.found, videos), _thresholds(run, labels)
+    test["events"] = event_figures(spans, thresholds)
+    if not scored.evaluation:
+        test["metrics"] = test["events"].mean_aps()
+        test["mistakes"], mistaken = wrong_events(spans, scored.found, thresholds, dataset)
+        if compared:
+            theirs = compared.dataset
+            other = spans_of(theirs.labels, compared.found, list(theirs.footage))
+            test["other_metrics"] = event_figures(other, thresholds).mean_aps()
+    return test, mistaken
+
+
+def _box_figures(
+    evaluation: Evaluation, errors: ErrorAnalysis, compared: Evaluation | None
+) -> dict[str, Any]:
+    ap = evaluation.per_action[FRAME_MAP]
+    other_ap = compared.per_action[FRAME_MAP] if compared else {}
+    names, confusion = errors.truth.action_names, errors.confusion()
     counts = confusion.sum(1)
     shown = np.flatnonzero(counts + confusion.sum(0)[:-1])
     classes = [
         _Class(names[action], counts[action], ap[names[action]], other_ap.get(names[action]))
         for action in np.flatnonzero(counts)
     ]
-    costs = scored.errors.costs()
+    costs = errors.costs()
     return dict(
-        protocol=scored.protocol,
-        videos=len(scored.dataset.footage),
-        notes=scored.evaluation.notes,
-        metrics=scored.evaluation.metrics,
-        other_metrics=compared.evaluation.metrics if compared else {},
+        notes=evaluation.notes,
+        metrics=evaluation.metrics,
+        other_metrics=compared.metrics if compared else {},
         classes=sorted(classes, key=lambda item: item.ap),
         costs=dict(sorted(costs.items(), key=lambda item: -item[1])),
         confused_names=[names[action] for action in shown],
@@ -130,15 +164,12 @@ def _figures(scored: Scored, compared: Scored | None) -> dict[str, Any]:
     )
 
 
-def _events(run: Run, scored: Scored) -> EventFigures | None:
-    """At the thresholds that ``hit detect`` would use. AVA's keyframes make no events."""
-    if get_protocol(scored.protocol).tubes is None:
-        return None
-    labels, card = scored.dataset.labels, None
+def _thresholds(run: Run, labels: Labels) -> dict[str, float]:
+    """Those that ``hit detect`` would use."""
+    card = None
     with suppress(InputError):  # The note on attention tells what is wrong with it.
         card = ModelCard.of(read_checkpoint(run.checkpoint.absolute()), str(run.checkpoint))
-    thresholds = choose_thresholds(labels.boxes.action_names, card.thresholds if card else {})
-    return event_figures(spans_of(labels, scored.found, list(scored.dataset.footage)), thresholds)
+    return choose_thresholds(labels.boxes.action_names, card.thresholds if card else {})
 
 
 def _charts(runs: list[Run], preferred: str) -> dict[str, Any]:
@@ -148,6 +179,7 @@ def _charts(runs: list[Run], preferred: str) -> dict[str, Any]:
     for name in logged[:1]:
         boxes, protocol, _ = name.split("/")
         titles[name] = f"Validation frame mAP ({boxes} boxes, {protocol})"
+    titles[f"detected/events/{EVENT_MAP}@0.5"] = "Validation event mAP"
     charts = {}
     for name, title in titles.items():
         if any(curves := [run.curves.get(name, {}) for run in runs]):

@@ -1,5 +1,7 @@
 """The parts of the report that need the videos: mistakes, and one person's attention."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,9 +9,12 @@ import numpy as np
 from hit_mmaction.datasets.stretch_dataset import StretchDataset
 from hit_mmaction.errors import InputError
 from hit_mmaction.evaluation.error_analysis import ErrorAnalysis, Kind
+from hit_mmaction.evaluation.event_counts import ActionSpan
+from hit_mmaction.evaluation.event_spans import Spans
 from hit_mmaction.evaluation.matching import NO_TRUTH
 from hit_mmaction.inference.loading import ActionModel
 from hit_mmaction.inspection.attention import FrameAttention, attend
+from hit_mmaction.structures.actions import ActionBoxes
 from hit_mmaction.structures.boxes import box_iou
 from hit_mmaction.video.frames import display_size
 from hit_mmaction.video.random_access import probe, read_frames
@@ -32,7 +37,7 @@ class Person(NamedTuple):
 class Mistake(NamedTuple):
     """A picture, with what the model said in it and what the labels say."""
 
-    kind: Kind
+    kind: Kind | str
     video: str
     frame: int
     picture: Picture
@@ -73,6 +78,55 @@ def worst_mistakes(
         shown = picture(_read(dataset, video, _index(dataset, video, frame)), marks)
         mistakes.append(Mistake(kind, video, frame, shown, said, labelled))
     return mistakes, person
+
+
+def wrong_events(
+    spans: Spans, found: ActionBoxes, thresholds: Mapping[str, float], dataset: StretchDataset
+) -> tuple[list[Mistake], Person | None]:
+    """The surest false events, the longest that were missed, and the person in the first."""
+    said = [span for span in spans.found if span.score >= thresholds[span.action]]
+    false = sorted(_untouched(said, spans.truth), key=lambda span: -span.score)
+    missed = sorted(_untouched(spans.truth, said), key=lambda span: span.start - span.end)
+    mistakes, person = [], None
+    for span in false[: _MISTAKES // 2] + missed[: _MISTAKES // 2]:
+        video, footage = span.video, dataset.footage[span.video]
+        size, times = dataset.labels.videos[video].size, footage.times[footage.keyframes]
+        start, stop = times.searchsorted([span.start, span.end]).clip(max=len(times) - 1)
+        rows = found.take(
+            (np.array(found.video_names, object) == video)[found.video]
+            & (np.array(found.action_names, object) == span.action)[found.action]
+            & (found.frame >= footage.numbers[start])
+            & (found.frame <= footage.numbers[stop])
+        )
+        frame, marks, score = int(footage.numbers[(start + stop) // 2]), [], None
+        if len(rows):
+            best = rows.score.argmax()
+            frame, score = int(rows.frame[best]), (span.action, float(rows.score[best]))
+            marks = [mark(rows.xyxy[best], size, "model")]
+            person = person or Person(video, frame, xyxy=rows.xyxy[best] / np.tile(size, 2))
+        index = _index(dataset, video, frame)
+        labelled = {
+            true.action
+            for true in spans.truth
+            if true.video == video and true.start <= footage.times[index] < true.end
+        }
+        kind = "False event" if span in false else "Missed event"
+        shown = picture(_read(dataset, video, index), marks)
+        mistakes.append(Mistake(kind, video, frame, shown, score, sorted(labelled)))
+    return mistakes, person
+
+
+def _untouched(spans: list[ActionSpan], others: list[ActionSpan]) -> list[ActionSpan]:
+    alike = defaultdict(list)
+    for other in others:
+        alike[other.video, other.action].append(other)
+    return [
+        span
+        for span in spans
+        if not any(
+            o.start < span.end and span.start < o.end for o in alike[span.video, span.action]
+        )
+    ]
 
 
 def attention_view(model: ActionModel, dataset: StretchDataset, person: Person) -> dict[str, Any]:

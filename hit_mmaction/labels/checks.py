@@ -23,7 +23,7 @@ _AND_MORE = re.compile(r" The same goes for [\d,]+ more of its rows\.")
 
 def check_labels(labels: Labels, places: RowPlaces | None = None) -> list[Problem]:
     """Problems of boxes (in pixels) and class names. A video has one finding of each kind."""
-    return [*_check_boxes(labels, places), *_check_action_names(labels.boxes, places)]
+    return [*_check_boxes(labels, places), *_check_action_names(labels, places)]
 
 
 def check_split(labels: Labels, video_paths: Mapping[str, Path]) -> list[Problem]:
@@ -50,7 +50,7 @@ def parted_groups(subsets: Mapping[str, Collection[str]], groups: Mapping[str, s
 def check_classes(labels: Labels) -> list[Problem]:
     """Classes that the subsets "train" or "test" lack. One with no name is not scored."""
     problems = []
-    shown, names = actions_by_video(labels.boxes), labels.boxes.action_names
+    shown, names = actions_by_video(labels), labels.boxes.action_names
     for subset, purpose in (("train", "learnt"), ("test", "scored")):
         found = {action for name in labels.subsets.get(subset, ()) for action in shown[name]}
         absent = [name for action, name in enumerate(names) if name and action not in found]
@@ -151,10 +151,11 @@ def _in_crowd(boxes: ActionBoxes) -> np.ndarray:
     return np.bincount(persons[:, 0].astype(int), minlength=len(counts))[frame] > MAX_PERSONS
 
 
-def _check_action_names(boxes: ActionBoxes, places: RowPlaces | None) -> Iterator[Problem]:
-    first_rows = dict(zip(*np.unique(boxes.action, return_index=True), strict=True))
+def _check_action_names(labels: Labels, places: RowPlaces | None) -> Iterator[Problem]:
+    actions = np.append(labels.boxes.action, labels.timed.action)
+    first_rows = dict(zip(*np.unique(actions, return_index=True), strict=True))
     spellings: dict[str, str] = {}
-    for action, name in enumerate(boxes.action_names):
+    for action, name in enumerate(labels.boxes.action_names):
         words = unicodedata.normalize("NFKC", name).casefold().strip("\0.").split()
         other = spellings.setdefault(" ".join(words), name)
         if other != name:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hit_mmaction.labels.starting_model import WEIGHTS_FILE
-from hit_mmaction.structures.actions import ActionBoxes, Labels
+from hit_mmaction.structures.actions import ActionBoxes, Labels, TimedActions
 from hit_mmaction.structures.grouping import group_ids
 from hit_mmaction.structures.model_card import ModelCard
 
@@ -86,7 +86,7 @@ def config_text(
         why='A person does one thing at a time: a softmax over the classes and "no action".',
         softmax_classes="len(classes)",
     )
-    if _has_several_actions(labels.boxes):
+    if _has_several_actions(labels.boxes) or any(map(_overlap, labels.timed_videos.values())):
         loss = dict(why="A person may do several things at once: a sigmoid for each class.")
         loss["softmax_classes"] = "0"
     if card is None:
@@ -138,7 +138,17 @@ def _fps(labels: Labels) -> float:
 def _has_several_actions(boxes: ActionBoxes) -> bool:
     boxes = boxes.take(boxes.action >= 0)
     person = group_ids(boxes.video, boxes.frame, *boxes.xyxy.T)
-    return bool(group_ids(person, boxes.action).max() > person.max())
+    return bool(group_ids(person, boxes.action).max(initial=0) > person.max(initial=0))
+
+
+def _overlap(spans: TimedActions) -> bool:
+    """Whether two actions go on at once, which may be one person's."""
+    reached: dict[int, int] = {}
+    for _, action, first, stop in spans.take(spans.first.argsort()).rows():
+        if any(end > first for other, end in reached.items() if other != action):
+            return True
+        reached[action] = max(reached.get(action, 0), stop)
+    return False
 
 
 def _card_settings(card: ModelCard) -> dict[str, str]:

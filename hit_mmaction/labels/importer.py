@@ -47,10 +47,10 @@ def import_labels(
     folder = VideoFolder(videos)
     labels, places, problems, columns = resolve(files, folder, options)
     problems += check_labels(labels, places)
-    if not (labels.boxes.action >= 0).any() and not _count_errors(problems):
+    if not ((labels.boxes.action >= 0).any() or len(labels.timed) or _count_errors(problems)):
         message = (
-            "no box has an action. Give each one an attribute or a cell that names it, or in CVAT "
-            "name its label after the action."
+            "no box or time has an action. Give each an attribute or a cell that names it, or in "
+            "CVAT name its label after the action."
         )
         problems.append(Problem(None, message))
     # With videos missing, whatever was said of the split might be false.

@@ -5,19 +5,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hit_mmaction.datasets.formats.dataset_file import FILE_NAME
-from hit_mmaction.datasets.formats.spreadsheet import header_names
 from hit_mmaction.errors import InputError
 from hit_mmaction.labels.options import ImportOptions
+from hit_mmaction.labels.readers.boris import is_boris, read_boris
 from hit_mmaction.labels.readers.cvat import read_cvat
 from hit_mmaction.labels.readers.cvat_xml import is_cvat
-from hit_mmaction.labels.readers.label_rows import LabelFile, file_head, json_keys
+from hit_mmaction.labels.readers.label_rows import LabelFile, json_keys
+from hit_mmaction.labels.readers.label_studio import is_label_studio, read_label_studio
 from hit_mmaction.labels.readers.tables import (
     is_ava_csv,
     is_plain_csv,
     read_ava_csv,
     read_plain_csv,
 )
-from hit_mmaction.labels.readers.via import is_via, read_via
+from hit_mmaction.labels.readers.time_table import is_time_table, read_time_table
+from hit_mmaction.labels.readers.via import is_via, is_via_segments, read_via, read_via_segments
 from hit_mmaction.structures.problems import Problem
 from hit_mmaction.video.finding import VIDEO_SUFFIXES
 
@@ -40,31 +42,22 @@ class LabelFormat(NamedTuple):
     read: Callable[[Path, ImportOptions], LabelFile] | None = None
 
 
-def _has_keys(*choices: set[str]) -> Callable[[Path], bool]:
-    return lambda path: any(keys <= json_keys(path) for keys in choices)
-
-
-def _is_boris(path: Path) -> bool:
-    return b"Observation id" in file_head(path) or "behaviors_conf" in json_keys(path)
-
-
-def _is_intervals(path: Path) -> bool:
-    return len(header_names(path, ["start", "end", "stop", "start_time", "end_time"])) >= 2
+def _has_keys(keys: set[str]) -> Callable[[Path], bool]:
+    return lambda path: keys <= json_keys(path)
 
 
 LABEL_FORMATS = [
     LabelFormat("a CVAT export", is_cvat, read_cvat),
     LabelFormat("a VIA 3 project", is_via, read_via),
     LabelFormat("a VIA 2 project", _has_keys({"_via_img_metadata"})),
-    LabelFormat(
-        "a Label Studio export",
-        _has_keys({"data", "annotations"}, {"annotation"}, {"annotation_id"}, {"result", "task"}),
-    ),
+    LabelFormat("Label Studio's JSON", is_label_studio, read_label_studio),
     LabelFormat("a COCO file", _has_keys({"images", "annotations"})),
     LabelFormat("the labels.json of another data set", _has_keys({"format", "subsets"})),
-    LabelFormat("a BORIS file of times without boxes", _is_boris),
-    LabelFormat("a CSV with named columns", is_plain_csv, read_plain_csv),
-    LabelFormat("a table of times without boxes", _is_intervals),
+    LabelFormat("a BORIS project", _has_keys({"behaviors_conf"})),
+    LabelFormat("BORIS's exported events", is_boris, read_boris),
+    LabelFormat("VIA's CSV of time segments", is_via_segments, read_via_segments),
+    LabelFormat("a CSV of video,start,end,action", is_time_table, read_time_table),
+    LabelFormat("a CSV of boxes with named columns", is_plain_csv, read_plain_csv),
     LabelFormat("a CSV in AVA's layout", is_ava_csv, read_ava_csv),
 ]
 
@@ -120,4 +113,4 @@ def _read(path: Path, options: ImportOptions, required: bool) -> LabelFile | Non
 
 def _readable() -> str:
     *names, last = (form.name for form in LABEL_FORMATS if form.read)
-    return f"Give boxes as {', '.join(names)} or {last}."
+    return f"Give labels as {', '.join(names)} or {last}."

@@ -8,7 +8,12 @@ import numpy as np
 from hit_mmaction.errors import InputError
 from hit_mmaction.labels.checks import and_more
 from hit_mmaction.labels.options import ImportOptions
-from hit_mmaction.labels.readers.label_rows import AVA_START_SECOND, MomentUnit, VideoRows
+from hit_mmaction.labels.readers.label_rows import (
+    AVA_START_SECOND,
+    WHOLE_VIDEO,
+    MomentUnit,
+    VideoRows,
+)
 from hit_mmaction.structures.boxes import box_iou
 from hit_mmaction.structures.problems import Place, Problem, Severity
 from hit_mmaction.video.folder import frame_names
@@ -38,6 +43,8 @@ _USUAL_RATES = (
     60,
 )
 _LONG_TAIL = 1000  # frames
+_INSTANT_SECONDS = 1.0
+_OVERRUN_SECONDS = 1.0  # past a video's end, by which a span may have been rounded up
 _DENSE_NOTE = (
     "where a video has boxes frame after frame, its other frames count as showing no action. "
     "If they were not looked at, give --labelled-frames listed."
@@ -80,6 +87,8 @@ def place_rows(
         outside = (moments < 0) | (moments >= len(own))
         counted = np.where(outside, NO_FRAME, moments).astype(np.int64)
         frames, seconds = np.where(outside, NO_FRAME, own[counted]), moments / (rate or info.fps)
+        if video.player_rate:  # A player goes on to the end of the sound.
+            outside &= seconds > _duration(info) + _OVERRUN_SECONDS
         covered = own[_covered(video, name, counted, len(own), options, problems)]
         unit, length = "frame", f"frames 0 to {len(own) - 1}"
     else:
@@ -100,11 +109,77 @@ def place_rows(
         message = f"{unit} {moments[row]:.10g} is {side} of {name} ({length})."
         message += f"{and_more(outside.sum())} {video.hint}"
         problems.append(Problem(Place(video.place.file, video.rows[row].spot), message.strip()))
-    if len(np.unique(frames[~outside])) < len(np.unique(moments[~outside])):
+    if len(np.unique(frames[placed := frames != NO_FRAME])) < len(np.unique(moments[placed])):
         frames[_outdone(video, frames, abs(seconds - times[frames]))] = NO_FRAME
         message = f"where two moments fall on one frame of {name}, a person keeps the nearer box."
         problems.append(Problem(video.place, message, Severity.NOTE))
     return frames, covered
+
+
+def place_spans(
+    video: VideoRows, name: str, info: VideoInfo, options: ImportOptions, problems: list[Problem]
+) -> tuple[np.ndarray, np.ndarray]:
+    """``[spans, 2]`` each one's first frame and one past its last, and the frames looked at.
+
+    A span that is reversed or outside the video adds an error.
+    """
+
+    def say(message: str) -> None:
+        problems.append(Problem(Place(video.place.file), message, Severity.NOTE))
+
+    given = np.array([(span.start, span.end) for span in video.spans], float)
+    acts = np.array([span.action is not None for span in video.spans])
+    count, end = len(info.times), _duration(info)
+    if (is_whole := (given == WHOLE_VIDEO).all(1)).all() and not acts.any():
+        return np.tile([0, count], (len(given), 1)), np.arange(count)
+    edges, unit = np.append(info.times, end), "second"
+    if video.clock is MomentUnit.FRAMES:
+        ends, unit = np.add(given, (0, 1)), "frame"
+        if rate := _rate_of_copy(video, name, info, options, problems):
+            seconds = ends / rate
+        else:
+            beyond = (ends - ends.clip(0, count)) / info.fps
+            seconds = np.interp(ends, np.arange(count + 1), edges) + beyond
+    else:
+        _require_rate(name, info)
+        seconds = given - _start_second(video, name, given, end, options, problems)
+    seconds[is_whole] = 0, end
+    seconds[np.isinf(seconds)] = end
+
+    backwards = given[:, 1] < given[:, 0]
+    early = seconds[:, 0] < -_ROUNDING_SECONDS
+    late = (seconds[:, 0] > end) | (seconds[:, 1] > end + _OVERRUN_SECONDS)
+    length = f"{end:g} seconds" if unit == "second" else f"{count} frames in {end:.4g} s"
+    for wrong, fault in (
+        (backwards, f"of {name} ends before it starts. Correct it."),
+        (early & ~backwards, f"is before the start of {name}. {video.hint}"),
+        (late & ~backwards, f"is past the end of {name} ({length}). {video.hint}"),
+    ):
+        if wrong.any():
+            span = video.spans[int(wrong.argmax())]
+            message = f"{unit} {span.start:.10g} to {span.end:.10g} {fault.strip()}"
+            problems.append(
+                Problem(Place(video.place.file, span.spot), message + and_more(wrong.sum()))
+            )
+    if (instants := seconds[:, 0] == seconds[:, 1]).any():
+        seconds[instants] += np.multiply(_INSTANT_SECONDS, (-0.5, 0.5))
+        say(f"an event with no duration is taken to last the {_INSTANT_SECONDS:g} s around it.")
+    frames = _nearest(edges, seconds)
+    frames[:, 0] = frames[:, 0].clip(max=count - 1)
+    frames[:, 1] = np.maximum(frames[:, 1], frames[:, 0] + 1)
+
+    covered = np.full(count, options.labelled_frames != "listed")
+    # A player shows a video of 4.7 s as 0:04, so an action that "ends" there may well go on.
+    shown_end = acts & (seconds[:, 1] == math.floor(end)) & (frames[:, 1] < count)
+    if video.typed and unit == "second" and shown_end.any() and not options.labelled_frames:
+        covered[frames[shown_end, 1].max() :] = False
+        say(
+            "where an action ends at a video's last whole second, the rest of that second is not "
+            "used, as it may go on. --labelled-frames all uses it."
+        )
+    for first, stop in frames.tolist():
+        covered[first:stop] = True
+    return frames, np.flatnonzero(covered)
 
 
 def _duration(info: VideoInfo) -> float:
@@ -150,11 +225,20 @@ def _rate_of_copy(
 ) -> float | None:
     """The rate of the copy whose frames the labels count, or None if they count the video's."""
     count, given = len(info.times), options.labels_fps
-    if given == "video" or abs((video.length or -math.inf) - count) <= _END_SLACK:
+    as_long = abs((video.length or -math.inf) - count) <= _END_SLACK
+    if given == "video" or (as_long and not (video.player_rate and video.rate)):
         return None
     rate = given or video.rate or _rate_by_length(video, name, info, problems)
+    if rate is None and video.player_rate and not _is_own(video.player_rate, info, 2e-4):
+        message = (
+            f"it does not say at what rate its frames count, so they are taken for those of "
+            f"{name}. If the project's frameRate is another, such as the default "
+            f"{video.player_rate:g}, give it with --labels-fps."
+        )
+        problems.append(Problem(video.place, message, Severity.WARNING))
     # A file's rate is often rounded: 30 for 29.97.
-    if rate is None or (not info.fps_is_assumed and _is_own(rate, info, 2e-4 if given else 0.02)):
+    tolerance = 2e-4 if given or video.player_rate else 0.02
+    if rate is None or (not info.fps_is_assumed and _is_own(rate, info, tolerance)):
         return None
     _require_rate(name, info)
     message = f"its frames count {rate:.4g} a second, and are moved to those of {name}."

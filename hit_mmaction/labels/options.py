@@ -18,7 +18,8 @@ class ImportOptions:
         fps: The rate of frame folders and raw streams.
         merge: Files that label the same persons add to each other.
         start_second: What a CSV calls the time of a video's first frame.
-        labelled_frames: Whether CVAT or a plain CSV covers all frames, or only those with a row.
+        labelled_frames: Whether the labels cover all frames, or only those with a row or in a span.
+        negatives: Videos, or folders of them, in which none of the actions happens.
         test_fraction: The share of the videos to test on.
         test_videos: A file that names the videos to test on, one a line.
         group_by: A column, a pattern for names, "folder", "none" or "auto".
@@ -33,6 +34,7 @@ class ImportOptions:
     merge: bool = False
     start_second: float | None = None
     labelled_frames: Literal["all", "listed"] | None = None
+    negatives: Sequence[Path] = ()
     test_fraction: float = 0.2
     test_videos: Path | None = None
     group_by: str | None = None

@@ -13,19 +13,40 @@ import pandas as pd
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.labels.checks import and_more
-from hit_mmaction.labels.moments import NO_FRAME, SAME_PERSON_IOU, place_rows
+from hit_mmaction.labels.moments import NO_FRAME, SAME_PERSON_IOU, place_rows, place_spans
 from hit_mmaction.labels.options import ImportOptions
-from hit_mmaction.labels.readers.label_rows import LabelFile, VideoRows, quoted
+from hit_mmaction.labels.readers.label_rows import (
+    WHOLE_VIDEO,
+    LabelFile,
+    MomentUnit,
+    SpanRow,
+    VideoRows,
+    quoted,
+)
+from hit_mmaction.labels.timed import SPAN_COLUMNS, merge_spans, reconcile, split_playlist
 from hit_mmaction.labels.video_folder import VideoFolder
-from hit_mmaction.structures.actions import NO_TRACK, ActionBoxes, LabelledVideo, Labels
+from hit_mmaction.structures.actions import (
+    NO_ACTION,
+    NO_TRACK,
+    ActionBoxes,
+    LabelledVideo,
+    Labels,
+    TimedActions,
+)
 from hit_mmaction.structures.boxes import box_iou
 from hit_mmaction.structures.problems import Place, Problem, RowPlaces, Severity
 from hit_mmaction.video.frames import display_size
 from hit_mmaction.video.random_access import VideoInfo, probe
 
-NO_ACTION = -1
 _XYXY = ["x1", "y1", "x2", "y2"]
 _PERSON = ["frame", *_XYXY]
+_BOX_COLUMNS = ["frame", "track", "action", *_XYXY, "file", "spot"]
+_TIMES_NOTES = {
+    "all": "time outside the labelled spans counts as showing none of the actions. If only some "
+    "of their occurrences are labelled, give --labelled-frames listed.",
+    "listed": "only the labelled spans are used. To teach what is no action, add spans of the "
+    "action `none`, or --negatives.",
+}
 
 
 class Resolved(NamedTuple):
@@ -52,26 +73,41 @@ class _Part:
 def resolve(files: Sequence[LabelFile], folder: VideoFolder, options: ImportOptions) -> Resolved:
     """Find each video, and turn times into its frames and fractions into its pixels."""
     problems = [problem for file in files for problem in file.problems]
+    if any(video.spans for file in files for video in file.videos):
+        problems.append(
+            Problem(None, _TIMES_NOTES[options.labelled_frames or "all"], Severity.NOTE)
+        )
     action_names, actions = _actions(files, problems)
     videos: dict[str, LabelledVideo] = {}
     values: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    tables = []
-    for name, sources in sorted(_by_video(files, folder, problems).items()):
+    tables, timed_tables = [], []
+    for name, sources in sorted(_by_video(files, folder, options, problems).items()):
         found: list[Problem] = []
         if resolved := _resolve_video(name, folder.paths[name], sources, actions, options, found):
             tables.append(resolved[1].assign(video=len(videos)))
+            timed_tables.append(resolved[2].assign(video=len(videos)))
             videos[name] = resolved[0]
             for column, cells in (item for source in sources for item in source.columns.items()):
                 values[column] += [(name, cell) for cell in sorted(cells)]
         problems += [problem._replace(video=name) for problem in found]
 
-    columns = ["video", "frame", "track", "action", *_XYXY, "file", "spot"]
-    rows = pd.concat(tables) if tables else pd.DataFrame(columns=columns)
+    columns = ["video", *_BOX_COLUMNS]
+    rows, spans = _joined(tables, columns), _joined(timed_tables, ["video", *SPAN_COLUMNS])
+    timed = TimedActions(*spans[["video", "action", "first", "stop"]].to_numpy(np.int64).T.copy())
     video, frame, track, action = rows[columns[:4]].to_numpy(np.int64).T.copy()
     xyxy, score = rows[_XYXY].to_numpy(np.float32).copy(), np.ones(len(rows), np.float32)
     boxes = ActionBoxes(tuple(videos), action_names, video, frame, track, xyxy, action, score)
-    places = RowPlaces.of(zip(rows["file"].tolist(), rows["spot"].tolist(), strict=True))
-    return Resolved(Labels(boxes, videos), places, problems, dict(values))
+    places = RowPlaces.of(
+        place
+        for table in (rows, spans)
+        for place in zip(table["file"].tolist(), table["spot"].tolist(), strict=True)
+    )
+    return Resolved(Labels(boxes, videos, timed=timed), places, problems, dict(values))
+
+
+def _joined(tables: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
+    filled = [table for table in tables if len(table)]
+    return pd.concat(filled) if filled else pd.DataFrame(columns=columns)
 
 
 def _resolve_video(
@@ -81,9 +117,9 @@ def _resolve_video(
     actions: dict[str | None, int],
     options: ImportOptions,
     problems: list[Problem],
-) -> tuple[LabelledVideo, pd.DataFrame] | None:
-    """A video and its rows, unless it has none that can be used."""
-    parts, source = [], sources[0]
+) -> tuple[LabelledVideo, pd.DataFrame, pd.DataFrame] | None:
+    """A video, its boxes and its spans, unless it has none that can be used."""
+    parts, timed, source = [], [], sources[0]
     tracks: set[int] = set()
     try:
         info = probe(path)
@@ -92,6 +128,10 @@ def _resolve_video(
         elif info.fps_is_assumed and (rates := [item.rate for item in sources if item.rate]):
             info = probe(path, rates[0])
         for source in sources:
+            if source.spans:
+                frames, covered = place_spans(source, name, info, options, problems)
+                timed.append(_Part(source, covered, _span_table(source, frames, actions)))
+                continue
             frames, covered = place_rows(source, name, path, info, options, problems)
             scale = _scale(source, name, info, problems)
             parts.append(_Part(source, covered, _table(source, frames, scale, actions, tracks)))
@@ -106,14 +146,29 @@ def _resolve_video(
         problems.append(Problem(None, message, Severity.WARNING))
     for first, second in combinations([] if options.merge else parts, 2):
         _compare(first, second, name, problems)
-    covered = np.unique(np.concatenate([part.covered for part in parts]))
+    covered = _frames_of(parts + timed)
     if not len(covered):
         message = f"no frame of {name} is labelled, so it is left out."
         problems.append(Problem(sources[0].place, message, Severity.WARNING))
         return None
     count = len(info.times)
     video = LabelledVideo(count, info.size, None if len(covered) == count else covered, info.times)
-    return video, _merge(pd.concat(part.rows for part in parts), name, problems)
+    boxes = _merge(_joined([part.rows for part in parts], _BOX_COLUMNS), name, problems)
+    if not timed:
+        return video, boxes, pd.DataFrame()
+    spans = merge_spans([part.rows for part in timed], name, options.merge, problems)
+    spans, boxes = reconcile(spans, boxes, _frames_of(parts))
+    if len(spans) and len(boxes):
+        message = (
+            f"{name} has times and boxes. A box says who acts, if it has the action or is the only "
+            "one in its frame, and training follows that person through the span."
+        )
+        problems.append(Problem(timed[0].source.place, message, Severity.NOTE))
+    return video, boxes, spans
+
+
+def _frames_of(parts: list[_Part]) -> np.ndarray:
+    return np.unique(np.concatenate([np.zeros(0, int), *(part.covered for part in parts)]))
 
 
 def _compare(first: _Part, second: _Part, name: str, problems: list[Problem]) -> None:
@@ -155,13 +210,12 @@ def _actions(
     They come in the order in which files declare them, then alphabetically. Spellings that Unicode
     holds to be the same text are one action.
     """
-    rows = (row for file in files for video in file.videos for row in video.rows)
-    used = sorted({row.action for row in rows if row.action is not None})
+    used = sorted({name for file in files for video in file.videos for name in video.actions()})
     declared = [name for file in files for name in file.actions]
     keys = {name: unicodedata.normalize("NFKC", name) for name in (*declared, *used)}
     in_use = {keys[name] for name in used}
     if unused := [name for name in keys if keys[name] not in in_use]:
-        message = f"no box has the actions {quoted(unused)}, so they are not classes."
+        message = f"no label has the actions {quoted(unused)}, so they are not classes."
         problems.append(Problem(None, message, Severity.NOTE))
     names: dict[str, str] = {}
     for name in [*declared, *sorted(used, key=keys.__getitem__)]:
@@ -172,11 +226,11 @@ def _actions(
 
 
 def _by_video(
-    files: Sequence[LabelFile], folder: VideoFolder, problems: list[Problem]
+    files: Sequence[LabelFile], folder: VideoFolder, options: ImportOptions, problems: list[Problem]
 ) -> dict[str, list[VideoRows]]:
     sources = defaultdict(list)
     for file in files:
-        for source in file.videos:
+        for source in _single_videos(file, folder, problems):
             try:
                 sources[folder.find(source.names)].append(source)
             except InputError as error:
@@ -190,12 +244,59 @@ def _by_video(
                     problems.append(
                         Problem(source.place, f"{error}{remedy}", video=source.names[0])
                     )
+    for given in options.negatives:
+        place, names = Place(f"--negatives {given}"), folder.add_negatives(given)
+        for name in names:
+            if not any(source.actions() for source in sources[name]):
+                nothing = [SpanRow(0, *WHOLE_VIDEO)]
+                sources[name].append(VideoRows(place, (name,), MomentUnit.FRAMES, spans=nothing))
+            elif len(names) > 1:
+                message = f"{name} has actions in the labels, and keeps them."
+                problems.append(Problem(place, message, Severity.WARNING, name))
+            else:
+                problems.append(
+                    Problem(place, f"{name} has actions in the labels. Remove one of the two.")
+                )
     unused = [name for name in folder.paths if name not in sources]
     # They may have labels in a file that could not be read.
     if unused and all(problem.severity is not Severity.ERROR for problem in problems):
-        message = f"videos with no labels are not used: {quoted(unused, 3)}."
+        message = f"videos with no labels are not used: {quoted(unused, 3)}. "
+        message += "If none of the actions happens in them, give them as --negatives."
         problems.append(Problem(Place(str(folder.folder)), message, Severity.NOTE))
     return sources
+
+
+def _single_videos(
+    file: LabelFile, folder: VideoFolder, problems: list[Problem]
+) -> list[VideoRows]:
+    """A file's sources, with each playlist split into its videos."""
+    sources: list[VideoRows] = []
+    for source in file.videos:
+        try:
+            infos = [probe(folder.paths[folder.find([name])]) for name in source.playlist]
+            seconds = [info.times[-1] + 1 / info.fps for info in infos]
+            sources += split_playlist(source, seconds, problems) if infos else [source]
+        except (InputError, OSError) as error:
+            problems.append(Problem(source.place, str(error), video=source.names[0]))
+    return sources
+
+
+def _span_table(
+    source: VideoRows, frames: np.ndarray, actions: dict[str | None, int]
+) -> pd.DataFrame:
+    rows = [
+        (first, stop, actions[span.action], span.person, source.place.file, span.spot)
+        for span, (first, stop) in zip(source.spans, frames.tolist(), strict=True)
+    ]
+    return pd.DataFrame(rows, columns=SPAN_COLUMNS).astype({"spot": object})
+
+
+def _upright(xyxy: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    """The boxes around ``[N, 4]`` that are turned clockwise about their top left corners."""
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    width, height = (xyxy[:, 2:] - xyxy[:, :2]).T
+    sides = np.array([[width * cos, width * sin], [-height * sin, height * cos]]).T  # [N, xy, side]
+    return np.hstack([xyxy[:, :2] + sides.clip(max=0).sum(2), xyxy[:, :2] + sides.clip(0).sum(2)])
 
 
 def _scale(source: VideoRows, name: str, info: VideoInfo, problems: list[Problem]) -> np.ndarray:
@@ -236,6 +337,8 @@ def _table(
     taken_tracks.update(numbers)
     tracks = {None: NO_TRACK} | dict(zip(names, numbers, strict=True))
     xyxy = np.array([row.xyxy for row in rows], float).reshape(-1, 4) * np.tile(scale, 2)
+    if (turns := np.array([row.turn for row in rows])).any():
+        xyxy[turns != 0] = _upright(xyxy[turns != 0], turns[turns != 0])
     return pd.DataFrame(
         {
             "frame": frames[kept],

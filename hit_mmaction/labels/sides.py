@@ -20,7 +20,7 @@ from hit_mmaction.labels.copies import identical_files, look_alikes
 from hit_mmaction.labels.options import ImportOptions
 from hit_mmaction.labels.readers.label_rows import GROUP_COLUMNS, quoted
 from hit_mmaction.labels.video_folder import VideoFolder
-from hit_mmaction.structures.actions import Labels
+from hit_mmaction.structures.actions import NO_ACTION, Labels
 from hit_mmaction.structures.problems import Place, Problem, Severity
 
 _Columns = Mapping[str, list[tuple[str, str]]]
@@ -46,7 +46,7 @@ def choose_groups(
         guesses += name_bonds(labels) + [_column(c, columns) for c in GROUP_COLUMNS if c in columns]
     else:
         sure.append(_asked_for(group_by, names, columns, problems))
-    bonds = usable_bonds(actions_by_video(labels.boxes), guesses, sure)
+    bonds = usable_bonds(actions_by_video(labels), guesses, sure)
     for bond in [*bonds, *(guess for guess in guesses if guess not in bonds)]:
         sizes = Counter(join_groups(names, [bond]).values())
         if not (joined := [group for group, size in sizes.items() if size > 1]):
@@ -141,7 +141,9 @@ def choose_sides(
     test = None
     if options.test_videos:
         test = _read_test_videos(options.test_videos, labels, folder, seen, problems)
-    shown = actions_by_video(labels.boxes)
+    shown = actions_by_video(labels)
+    # As a class of their own, negatives are on both sides, and first in training.
+    shown |= {name: {NO_ACTION} for name in folder.negatives if not shown[name]}
     subsets = split_videos(shown, options.test_fraction, test, kept, groups, seen)
     if seen and not subsets["test"]:  # The earlier sides are worth less than a test.
         kept = {}

@@ -23,7 +23,7 @@ from hit_mmaction.models.interaction.transformer import STREAMS, InteractionTran
 from hit_mmaction.models.memory import Entry, MemoryBank, scene_entries
 from hit_mmaction.models.movement import CHANNELS as MOVEMENT_CHANNELS
 from hit_mmaction.models.movement import in_sight
-from hit_mmaction.models.person_sampler import PersonSampler
+from hit_mmaction.models.person_sampler import PersonSampler, draw_actors
 from hit_mmaction.models.scoring_loop import MemoryQueue
 from hit_mmaction.structures.scene import Scene
 
@@ -225,7 +225,8 @@ class HITRoIHead(BaseModule):
         self.feature_input.observe(inputs.persons)
         self.movement_input.observe(inputs.movement)
         logits = self(inputs)
-        persons = [group.scenes[0].scene.persons for group in groups]
+        drawn = [group.scenes[0].scene for group in groups]
+        persons = [scene.persons for scene in drawn]
         trained = np.flatnonzero(np.concatenate([part.trained for part in persons]))
         targets = np.concatenate([part.targets for part in persons])[trained]
         if targets.shape[1] != self.num_classes:
@@ -233,6 +234,10 @@ class HITRoIHead(BaseModule):
                 f"The labels have {targets.shape[1]} classes, and the head {self.num_classes}. "
                 "Set model.roi_head.num_classes to match."
             )
+        if any(scene.somebody is not None for scene in drawn):
+            said = self.classifier.probabilities(logits).detach().float().cpu().numpy()
+            parts = np.split(said, np.cumsum([len(part) for part in persons])[:-1])
+            targets = np.concatenate([*map(draw_actors, drawn, parts)])[trained]
         rows, wanted = (
             torch.from_numpy(array).to(logits.device, non_blocking=True)
             for array in (trained, targets)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -63,6 +63,14 @@ class Prepared:
     actors: str = ""
 
 
+class _Source(NamedTuple):
+    path: Path
+    fps: float | None
+
+    def identity(self) -> object:
+        return (fingerprint(self.path), self.fps) if self.fps else fingerprint(self.path)
+
+
 def prepare(
     videos: Mapping[str, Path],
     folder: Path,
@@ -71,6 +79,7 @@ def prepare(
     *,
     actors: Lessons | ActorHead | None = None,
     given: Sequence[Path] = (),
+    rates: Mapping[str, float] | None = None,
     keyframes_only: bool = False,
     force: bool = False,
     device: str | None = None,
@@ -84,11 +93,13 @@ def prepare(
         files: The user's own configs and weights for them.
         actors: What to learn an actor head from, or one that was learnt before.
         given: Entity files, detections and perhaps keypoints, in place of the models.
+        rates: Frames a second, by name, of frame folders and raw streams that have another.
         keyframes_only: Do only the frame at each whole second.
         force: Replace entity files that were made otherwise.
         device: By default the best there is.
     """
     files, work = files or ModelFiles(), folder / WORK_FOLDER
+    sources = {name: _Source(path, (rates or {}).get(name)) for name, path in videos.items()}
     for path in (folder / name for name in FILE_NAMES.values()):
         if path.resolve() in {file.resolve() for file in given}:
             raise InputError(f"{path} would be replaced. Move the given files to another folder.")
@@ -110,12 +121,12 @@ def prepare(
 
         learnt = Learnt(earlier, "", {})
         if isinstance(actors, Lessons):
-            learnt = _learnt(actors, videos, perceivers, work, recipe)
+            learnt = _learnt(actors, sources, perceivers, work, recipe)
         head = learnt.head
         settings = replace(settings, actors=head.digest if head else None)
         parts = {
-            name: work / f"{digest(name, fingerprint(path), recipe, settings.actors)}.npz"
-            for name, path in videos.items()
+            name: work / f"{digest(name, source.identity(), recipe, settings.actors)}.npz"
+            for name, source in sources.items()
         }
         pending = [name for name in videos if not is_whole_archive(parts[name])]
         for name in pending:
@@ -131,7 +142,11 @@ def prepare(
                 return loaded.of(name, head, fold, learnt.looks.pop(name, None))
 
             _run_videos(
-                {name: videos[name] for name in pending}, parts, perception, keyframes_only, outcome
+                {name: sources[name] for name in pending},
+                parts,
+                perception,
+                keyframes_only,
+                outcome,
             )
         parts = {name: path for name, path in parts.items() if path.exists()}
         for path in parts.values():
@@ -160,7 +175,7 @@ def write_entities(
 
 def _learnt(
     lessons: Lessons,
-    videos: Mapping[str, Path],
+    videos: Mapping[str, _Source],
     perceivers: Callable[[], Perceivers],
     work: Path,
     recipe: object,
@@ -168,12 +183,14 @@ def _learnt(
     """Learn the head, unless that was done from the same labels, videos and settings."""
     if not has_enough(lessons):
         return Learnt(lessons.start, TOO_FEW, {})
-    sources = [fingerprint(videos[name]) for name in lessons.boxes]
+    sources = [videos[name].identity() for name in lessons.boxes]
     kept = work / f"actors-{digest(actor_head.VERSION, lessons.identity, sources, recipe)}"
     with suppress(FileNotFoundError, InputError):  # What is missing or damaged is learnt now.
         summary = (kept / "summary.txt").read_text("utf-8")
         return Learnt(actor_head.stored_head(kept), summary, {})
-    learnt = learn_actors(lessons, videos, perceivers())
+    paths = {name: video.path for name, video in videos.items()}
+    rates = {name: video.fps for name, video in videos.items()}
+    learnt = learn_actors(lessons, paths, perceivers(), rates)
     for stale in work.glob("actors-*"):
         shutil.rmtree(stale)
     with atomic_folder(kept) as partial:
@@ -184,7 +201,7 @@ def _learnt(
 
 
 def _run_videos(
-    videos: Mapping[str, Path],
+    videos: Mapping[str, _Source],
     parts: Mapping[str, Path],
     perception: Callable[[str], Perception],
     keyframes_only: bool,
@@ -192,9 +209,9 @@ def _run_videos(
 ) -> None:
     layout = "{l_bar}{bar}| {n:.1f}/{total} videos [{elapsed}, {remaining} left]"
     with tqdm(total=len(videos), bar_format=layout, smoothing=0, mininterval=1) as progress:
-        for number, (name, path) in enumerate(videos.items()):
+        for number, (name, source) in enumerate(videos.items()):
             try:
-                with VideoReader(path) as reader:
+                with VideoReader(*source) as reader:
                     frames = _counted(reader, progress)
                     frames = _each_second(frames) if keyframes_only else frames
                     found = perceive(frames, perception(name), reader.size)

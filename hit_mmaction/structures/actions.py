@@ -1,11 +1,14 @@
 """Who does what in which frame: the one table that holds labels and results alike."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
-NO_TRACK = -1
+from hit_mmaction.structures.gaps import is_gap
+
+NO_TRACK = NO_ACTION = -1
 ASSUMED_FPS = 30.0  # for rows that have frames and no times
 MIN_SCORE = 0.001  # Results leave out rows below it, which are most of them.
 
@@ -65,6 +68,40 @@ class ActionBoxes:
         return ("video", "frame", "track", "xyxy", "action", "score", *timed)
 
 
+def _no_rows() -> np.ndarray:
+    return np.zeros(0, np.int64)
+
+
+@dataclass(frozen=True)
+class TimedActions:
+    """``N`` spans of frames in which somebody does an action, with no box to say who.
+
+    Two that overlap and have the same action are two persons.
+
+    Attributes:
+        video: ``[N]`` indices into the labels' videos.
+        action: ``[N]`` indices into their actions.
+        first: ``[N]`` frames from 0.
+        stop: ``[N]`` one past each span's last frame.
+    """
+
+    video: np.ndarray = field(default_factory=_no_rows)
+    action: np.ndarray = field(default_factory=_no_rows)
+    first: np.ndarray = field(default_factory=_no_rows)
+    stop: np.ndarray = field(default_factory=_no_rows)
+
+    def __len__(self) -> int:
+        return len(self.video)
+
+    def take(self, rows: np.ndarray | slice) -> "TimedActions":
+        """The rows that a mask, indices or a slice choose."""
+        return TimedActions(*(column[rows] for column in vars(self).values()))
+
+    def rows(self) -> list[list[int]]:
+        """Each span's video, action, first frame and stop."""
+        return np.column_stack([*vars(self).values()]).tolist()
+
+
 @dataclass(frozen=True)
 class LabelledVideo:
     """What the labels say of a video.
@@ -83,6 +120,13 @@ class LabelledVideo:
     labelled_frames: np.ndarray | None = None
     times: np.ndarray | None = None
 
+    def periods(self) -> np.ndarray:
+        """``[num_frames]`` seconds for which each frame lasts, without jumps of the clock."""
+        if self.times is None or self.num_frames < 2:
+            return np.full(self.num_frames, 1 / ASSUMED_FPS)
+        usual = float(np.median(steps := np.diff(self.times)))
+        return np.append(np.where(is_gap(steps, usual), usual, steps), usual)
+
 
 @dataclass(frozen=True)
 class Labels:
@@ -94,9 +138,32 @@ class Labels:
         subsets: Video names by subset, such as ``"train"`` and ``"test"``.
         groups: By video name, the subject or footage that it shows, which a split keeps on one
             side. It is empty where the labels do not say.
+        timed: Actions that have times and no boxes. In a video that has any, they are all of its
+            actions, and a box only says who does one.
     """
 
     boxes: ActionBoxes
     videos: dict[str, LabelledVideo]
     subsets: dict[str, tuple[str, ...]] = field(default_factory=dict)
     groups: dict[str, str] = field(default_factory=dict)
+    timed: TimedActions = field(default_factory=TimedActions)
+
+    @cached_property
+    def timed_videos(self) -> dict[str, TimedActions]:
+        """The videos that are labelled with times, each with its spans."""
+        timed = self.timed.take(np.argsort(self.timed.video, kind="stable"))
+        videos, starts, counts = np.unique(timed.video, return_index=True, return_counts=True)
+        parts = map(timed.take, map(slice, starts, starts + counts))
+        return dict(zip((self.boxes.video_names[at] for at in videos), parts, strict=True))
+
+    def boxed_videos(self, videos: Iterable[str]) -> list[str]:
+        """Those of some videos on which boxes can be learnt and scored.
+
+        Beside videos with only times, those with no action at all do not count.
+        """
+        videos = list(videos)
+        boxed = [name for name in videos if name not in self.timed_videos]
+        acted = {
+            self.boxes.video_names[at] for at in np.unique(self.boxes.video[self.boxes.action >= 0])
+        }
+        return boxed if not len(self.timed) or acted.intersection(boxed) else []

@@ -106,6 +106,8 @@ class Scene:
         object_keyframe: ``[O]`` indices into the keyframes.
         size: The width and height of the view, or of the source until it is seen through one.
         around: What movement and close-ups follow each track through.
+        somebody: ``[K, classes]`` how many more persons than ``targets`` names do each action.
+            Labels with only times give it, and leave it to training to tell who.
     """
 
     video: str
@@ -117,6 +119,7 @@ class Scene:
     object_keyframe: np.ndarray
     size: tuple[int, int]
     around: Surroundings
+    somebody: np.ndarray | None = None
 
     def seen_through(self, view: View, margins: ArrayLike = TEST_MARGINS) -> "Scene":
         """Move a scene from source pixels into a view, and drop whatever is out of sight.

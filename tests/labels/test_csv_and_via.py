@@ -230,11 +230,11 @@ def test_via_boxes_are_drawn_on_square_pixels(run_import, tmp_path, aspect, box)
     assert run_import(files, tmp_path).rows[0][4:] == box
 
 
-def test_actions_on_via_time_segments_are_named(run_import):
+def test_a_box_in_a_via_time_segment_gets_its_action(run_import):
     project = via(("yard.mp4", [0, 2], None, "wave"), ("yard.mp4", [1], (1, 2, 9, 9), None))
-    with pytest.raises(InputError, match="time segments") as caught:
-        run_import({"a.json": project})
-    assert "no labels" not in str(caught.value)
+    result = run_import({"a.json": project})
+    assert result.rows == [("yard", 10, -1, "wave", 1, 2, 10, 11)]
+    assert (result.stored.labels.timed.rows(), result.covered) == ([[0, 0, 0, 20]], {"yard": "all"})
 
 
 @pytest.mark.parametrize("correction", ["yard,1,2,2,30,40,sit", "yard,1,1,2,30,40,wave"])

@@ -37,11 +37,9 @@ def test_the_suffix_does_not_matter(run_import, name):
 @pytest.mark.parametrize(
     ("content", "named"),
     [
-        ('[{"id": 1, "data": {}, "annotations": []}]', "a Label Studio export"),
         ('{"images": [], "annotations": []}', "a COCO file"),
         ('{"_via_img_metadata": {}}', "a VIA 2 project"),
-        ("Observation id,A\n\nTime,Subject,Behavior\n2.3,adult,run", "a BORIS file"),
-        ("video,start,end,action\nyard,0,2.5,read", "a table of times without boxes"),
+        ('{"behaviors_conf": {}}', "a BORIS project"),
     ],
 )
 def test_formats_that_are_not_read_are_named(run_import, content, named):

@@ -47,7 +47,9 @@ def opened(monkeypatch):
     """The names of the videos that get read."""
     names = []
     monkeypatch.setattr(
-        preparation, "VideoReader", lambda path: names.append(path.name) or VideoReader(path)
+        preparation,
+        "VideoReader",
+        lambda path, fps: names.append(path.name) or VideoReader(path, fps),
     )
     return names
 
@@ -131,3 +133,23 @@ def test_keyframes_of_a_plain_folder(tmp_path, make_video, hit):
     covered = stored(tmp_path / "out").covered("film.2", np.arange(62))
     assert np.flatnonzero(covered).tolist() == [0, 30, 60]
     assert hit(tmp_path / "frames") == hit("--videos", tmp_path / "out") == 1
+
+
+def test_a_frame_folder_is_read_at_the_rate_of_its_import(tmp_path, make_video, hit, monkeypatch):
+    make_video(tmp_path / "videos/a")
+    (tmp_path / "a.csv").write_text("video,start,end,action\na,0,0.2,walk")
+    rates = []
+    monkeypatch.setattr(
+        preparation, "perceive", lambda frames, *rest: perceive(noted(frames), *rest)
+    )
+
+    def noted(frames):
+        for frame in frames:
+            yield frame
+        rates.append(frame.index / frame.time)
+
+    for rate in ("5", "12.5", "12.5"):
+        options = ["--videos", str(tmp_path / "videos"), "--out", str(tmp_path / "set")]
+        assert main(["import", str(tmp_path / "a.csv"), *options, "--fps", rate]) == 0
+        assert hit(tmp_path / "set") == 0
+    assert rates == pytest.approx([5, 12.5])

@@ -17,12 +17,12 @@ import numpy as np
 from hit_mmaction.datasets.video_groups import groups_of
 from hit_mmaction.errors import InputError, newer_format
 from hit_mmaction.files import atomic_path
-from hit_mmaction.structures.actions import ActionBoxes, LabelledVideo, Labels
+from hit_mmaction.structures.actions import ActionBoxes, LabelledVideo, Labels, TimedActions
 from hit_mmaction.structures.problems import RowPlaces
 from hit_mmaction.video.folder import is_frame_name
 
 FILE_NAME = "labels.json"
-VERSION = 2  # 2 added groups. In a file of version 1, they are what the names tell.
+VERSION = 2  # 2 added times, and groups. In version 1 those are what the names tell.
 
 _Count = Annotated[int, msgspec.Meta(gt=0)]
 
@@ -50,6 +50,13 @@ class _Boxes(msgspec.Struct):
     xyxy: str
 
 
+class _Timed(msgspec.Struct):
+    video: str = ""
+    action: str = ""
+    first: str = ""
+    stop: str = ""
+
+
 class _Places(msgspec.Struct):
     files: tuple[str, ...]
     file: str
@@ -64,6 +71,7 @@ class _File(_Header):
     boxes: _Boxes
     places: _Places
     group_by: str | None = None
+    timed: _Timed = msgspec.field(default_factory=_Timed)
 
 
 @dataclass(frozen=True)
@@ -74,7 +82,7 @@ class StoredDataset:
         labels: Boxes in pixels, where action -1 is a person who does none of the actions.
         video_paths: Each video's file.
         video_bytes: Its size when it was imported. Unlike a time, that survives copying.
-        places: Where each row of ``labels.boxes`` came from.
+        places: Where each row of ``labels.boxes`` came from, and then each of ``labels.timed``.
         group_by: The option by which its videos were grouped.
     """
 
@@ -102,7 +110,7 @@ def write_dataset(
     folder = Path(folder).resolve()
     boxes = labels.boxes
     if places is None:
-        places = RowPlaces((FILE_NAME,), *np.zeros((2, len(boxes)), np.int64))
+        places = RowPlaces((FILE_NAME,), *np.zeros((2, len(boxes) + len(labels.timed)), np.int64))
     videos = {
         name: _Video(
             path=_relative(video_paths[name], folder),
@@ -129,6 +137,7 @@ def write_dataset(
             action=_pack(boxes.action),
             xyxy=_pack(boxes.xyxy, "<f4"),
         ),
+        timed=_Timed(*map(_pack, vars(labels.timed).values())),
         places=_Places(
             files=places.files,
             file=_pack(places.file),
@@ -180,8 +189,25 @@ def _unpack_file(stored: _File, folder: Path) -> StoredDataset:
     }
     rows, places = stored.boxes, stored.places
     # Stacking refuses columns of unequal length.
-    columns = (rows.video, rows.frame, rows.track, rows.action, places.file, places.line)
-    video, frame, track, action, file, line = np.stack([_unpack(column) for column in columns])
+    (video, frame, track, action), (file, line), spans = (
+        np.stack([*map(_unpack, columns)])
+        for columns in (
+            (rows.video, rows.frame, rows.track, rows.action),
+            (places.file, places.line),
+            msgspec.structs.astuple(stored.timed),
+        )
+    )
+    timed, lengths = TimedActions(*spans), [item.num_frames for item in videos.values()]
+    if len(file) != len(video) + len(timed):
+        raise ValueError("it does not say where each label came from")
+    if (
+        (spans < 0).any()
+        or (timed.video >= len(videos)).any()
+        or (timed.action >= len(stored.actions)).any()
+    ):
+        raise ValueError("its times refer to videos or actions that it does not list")
+    if ((timed.stop <= timed.first) | (timed.stop > np.take(lengths, timed.video))).any():
+        raise ValueError("its times lie outside their videos")
     xyxy = _unpack_floats(rows.xyxy, "<f4", len(video), 4)
     if (video >= len(videos)).any() or (action >= len(stored.actions)).any():
         raise ValueError("its boxes refer to videos or actions that it does not list")
@@ -189,7 +215,7 @@ def _unpack_file(stored: _File, folder: Path) -> StoredDataset:
         raise ValueError(f"its subsets hold {min(unknown)!r}, which is not one of its videos")
     score = np.ones(len(video), np.float32)
     boxes = ActionBoxes(tuple(videos), stored.actions, video, frame, track, xyxy, action, score)
-    labels = Labels(boxes, videos, stored.subsets)
+    labels = Labels(boxes, videos, stored.subsets, timed=timed)
     if any(video.group for video in stored.videos.values()):
         groups = {name: video.group or name for name, video in stored.videos.items()}
     else:

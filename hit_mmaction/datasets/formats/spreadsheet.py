@@ -206,11 +206,20 @@ def read_table(
     return table if filled.any(1).all() else table.take(filled.any(1))
 
 
-def header_names(path: str | Path, columns: Sequence[str]) -> set[str]:
+def header_names(path: str | Path, columns: Collection[str]) -> set[str]:
     """Which of some lower-case names a file's header has. Only its start is read."""
-    with _reading(Path(path)):
-        head = _head_rows(_read_bytes(Path(path), _HEAD_BYTES))
-    return set(_find_header(head, columns)[2]) & set(columns)
+    return {name for name in _find_header(_head_of(Path(path)), columns)[2] if name in columns}
+
+
+def rows_above(path: str | Path, columns: Collection[str]) -> list[list[str]]:
+    """The cells of the rows above the header that has these lower-case names."""
+    separator, header_line, _ = _find_header(head := _head_of(Path(path)), columns)
+    return [row for line, row in head[separator] if line < header_line]
+
+
+def _head_of(path: Path) -> _Head:
+    with _reading(path):
+        return _head_rows(_read_bytes(path, _HEAD_BYTES))
 
 
 @contextmanager
@@ -268,14 +277,16 @@ def _head_rows(content: bytes) -> _Head:
     return head
 
 
-def _find_header(head: _Head, columns: Sequence[str]) -> tuple[str, int, list[str]]:
+def _find_header(head: _Head, columns: Collection[str]) -> tuple[str, int, list[str]]:
     """The separator, last line and names of the row that has the most of ``columns``."""
     rows = [
         (separator, line, [" ".join(cell.lower().split()) for cell in row])
         for separator, split in head.items()
         for line, row in split
     ]
-    return max(rows, key=lambda row: len(set(row[2]) & set(columns)), default=(",", 1, []))
+    return max(
+        rows, key=lambda row: sum(name in columns for name in set(row[2])), default=(",", 1, [])
+    )
 
 
 def _check_header(path: Path, line: int, names: list[str], columns: Sequence[str]) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
 
@@ -22,8 +22,10 @@ AVA_START_SECOND = 900  # AVA labels its films from here on, and its videos are 
 GROUP_COLUMNS = ("subject", "subject_id", "subject id", "participant", "participant_id", "group")
 MAX_FPS = 1000
 MAX_NUMBER = 1e9  # above any frame, second or pixel, and within what is stored
+WHOLE_VIDEO = (0.0, math.inf)  # as a span's start and end
 
 Box = tuple[float, float, float, float]
+JsonNumber = Annotated[float, msgspec.Meta(ge=-MAX_NUMBER, le=MAX_NUMBER)]
 
 
 class Row(NamedTuple):
@@ -34,6 +36,20 @@ class Row(NamedTuple):
     xyxy: Box | None = None
     action: str | None = None
     track: str | None = None
+    turn: float = 0  # degrees clockwise about the box's top left corner
+
+
+class SpanRow(NamedTuple):
+    """A time in which somebody does an action, or (with no action) in which nobody does.
+
+    In frames, the end is the last of them. In seconds, a span that ends at its start is an instant.
+    """
+
+    spot: int | str
+    start: float
+    end: float
+    action: str | None = None
+    person: str = ""  # tells apart two who do the same at the same time
 
 
 class MomentUnit(Enum):
@@ -66,6 +82,12 @@ class VideoRows:
         open_coverage: It is open whether frames with no row were looked at. Otherwise they were
             if they are among ``frames``.
         hint: What to try if a moment is past the end.
+        spans: Times without boxes, in place of ``rows``.
+        typed: They were typed from a player's display, which may show only whole seconds.
+        player_rate: The tool counts frames by time at this rate, whatever the video's own.
+            Without ``rate``, that is only its default.
+        playlist: Videos that were played in a row, through all of which the spans' clock runs.
+        playlist_seconds: Their length in all, if there is a doubt whether they are all named.
     """
 
     place: Place
@@ -84,6 +106,16 @@ class VideoRows:
     frames: range | None = None
     open_coverage: bool = False
     hint: str = ""
+    spans: list[SpanRow] = field(default_factory=list)
+    typed: bool = False
+    player_rate: float | None = None
+    playlist: tuple[str, ...] = ()
+    playlist_seconds: float | None = None
+
+    def actions(self) -> set[str]:
+        """Those that its boxes and spans have."""
+        named = {row.action for row in self.rows} | {span.action for span in self.spans}
+        return {action for action in named if action is not None}
 
 
 @dataclass
@@ -132,6 +164,13 @@ def bounded(value: float) -> float:
     if math.isnan(value) or abs(value) > MAX_NUMBER:
         raise ValueError(f"{value} is not a usable number")
     return value
+
+
+def checked_rate(rate: float, place: Place) -> float | None:
+    """A frame rate that a file states, or None for 0."""
+    if rate and not 0.01 <= rate <= MAX_FPS:
+        raise InputError(f"{place}: {rate:g} is no frame rate. Correct it.")
+    return float(rate) or None
 
 
 def check_limit(place: Place, amount: int, limit: int, unit: str) -> None:

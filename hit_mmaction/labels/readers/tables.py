@@ -1,7 +1,7 @@
 """Read CSV files: with named columns, or in AVA's layout for anybody's videos."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -45,14 +45,21 @@ _SYNONYMS = {
     "cx": "cx x_center center_x",
     "cy": "cy y_center center_y",
 }
-_MEANINGS = {
-    name.replace("_", joint): meaning
-    for meaning, names in _SYNONYMS.items()
-    for name in names.split()
-    for joint in ("_", " ", "-", "")
+
+
+def spellings(names: Iterable[str]) -> list[str]:
+    """The ways in which a header joins the words that these names join with an underscore."""
+    return [name.replace("_", joint) for name in names for joint in ("_", " ", "-", "")]
+
+
+COLUMN_MEANINGS = {
+    name: meaning for meaning, names in _SYNONYMS.items() for name in spellings(names.split())
 }
 _BOX_FORMS = (("x1", "y1", "x2", "y2"), ("x1", "y1", "w", "h"), ("cx", "cy", "w", "h"))
 _CLOCK_TIME = r"(?:(\d{1,3}):)?(\d{1,4}):(\d{1,2}(?:[.,]\d+)?)"
+_WORDED_TIME = (
+    r"(?:(\d{1,3}) ?h ?)?(?:(\d{1,4}) ?m(?:in)? ?)?(?:(\d{1,9}(?:[.,]\d+)?) ?s(?:ecs?)?)?"
+)
 # A name, a second, and then four numbers or nothing.
 _AVA_ROW = re.compile(
     rb'(?:^|[\r\n])(?:"[^"\r\n]*"|[^,;\t|\r\n]+)([,;\t|])[ "]*\d[\d.]*(?:(?<!,)[\d,]*)?[ "]*'
@@ -62,7 +69,12 @@ _AVA_ROW = re.compile(
 
 def is_plain_csv(path: Path) -> bool:
     """Whether the file has a header with some of our columns."""
-    return len(header_names(path, list(_MEANINGS))) >= 3
+    return len(header_names(path, list(COLUMN_MEANINGS))) >= 3
+
+
+def has_box_columns(meanings: Collection[str]) -> bool:
+    """Whether columns with these meanings give a box."""
+    return any(set(form) <= set(meanings) for form in _BOX_FORMS)
 
 
 def is_ava_csv(path: Path) -> bool:
@@ -79,7 +91,7 @@ def read_ava_csv(path: Path, options: ImportOptions) -> LabelFile:
         # AVA's lists of excluded keyframes look just like lists of empty ones.
         file.report("it has no boxes, and is left out.", Severity.WARNING)
         return file
-    if not (label_map := _label_map(path, options)):
+    if not (label_map := find_label_map(path, options)):
         raise InputError(
             f"{path} is laid out as AVA's files are, and needs one label map beside it. Name one "
             "with --label-map, or add a header such as video,time,x1,y1,x2,y2,action."
@@ -107,7 +119,7 @@ def read_ava_csv(path: Path, options: ImportOptions) -> LabelFile:
 def read_plain_csv(path: Path, options: ImportOptions) -> LabelFile:
     """Read named columns: video, frame or time, a box, action, and perhaps track."""
     check_limit(Place(str(path)), path.stat().st_size, MAX_CSV_BYTES, "bytes of CSV")
-    first_frame, label_map = options.first_frame or 0, _label_map(path, options)
+    first_frame, label_map = options.first_frame or 0, find_label_map(path, options)
     file = LabelFile(str(path))
     columns = _find_columns(path)
     text = [columns[meaning] for meaning in ("video", "action", "track") if meaning in columns]
@@ -137,7 +149,7 @@ def read_plain_csv(path: Path, options: ImportOptions) -> LabelFile:
             'rate, give --labels-fps. If they are seconds, name them "time".'
         )
     else:
-        moments, unit = _seconds(table, columns["time"]), "times are seconds"
+        moments, unit = column_seconds(table, columns["time"]), "times are seconds"
         # AVA's own rows under a header
         is_ava = in_fractions and moments.min() >= AVA_START_SECOND and "action_id" in table
         clock = MomentUnit.AVA_SECONDS if is_ava else MomentUnit.SECONDS
@@ -150,7 +162,7 @@ def read_plain_csv(path: Path, options: ImportOptions) -> LabelFile:
     )
 
     cells, cell_of_row = table.names(columns["action"], empty="")
-    actions = [_actions(cell, label_map) for cell in cells]
+    actions = [cell_actions(cell, label_map) for cell in cells]
     _add_rows(
         file,
         table,
@@ -172,7 +184,7 @@ def read_plain_csv(path: Path, options: ImportOptions) -> LabelFile:
     return file
 
 
-def _label_map(path: Path, options: ImportOptions) -> dict[int, str]:
+def find_label_map(path: Path, options: ImportOptions) -> dict[int, str]:
     """The one that was given, or else the only one beside the file."""
     beside = [*path.parent.glob("[!.]*.pbtxt")] or [*path.parent.glob("label_map.txt")]
     maps = [options.label_map] if options.label_map else beside
@@ -187,7 +199,7 @@ def _rates_and_seconds(table: Table, columns: Mapping[str, str]) -> np.ndarray:
         table.refuse((found[0] < 0.01) | (found[0] > MAX_FPS), "this is no frame rate. Correct it.")
     if "frame" in columns and "time" in columns:
         with suppress(InputError):  # It may be a date, which tells nothing here.
-            found[1] = _seconds(table, columns["time"])
+            found[1] = column_seconds(table, columns["time"])
     return found
 
 
@@ -206,21 +218,24 @@ def _rate(rates: np.ndarray, frames: np.ndarray, seconds: np.ndarray) -> float |
 def _find_columns(path: Path) -> dict[str, str]:
     """The file's own name for each meaning."""
     columns: dict[str, str] = {}
-    for name in sorted(header_names(path, list(_MEANINGS))):
-        other = columns.setdefault(_MEANINGS[name], name)
+    for name in sorted(header_names(path, list(COLUMN_MEANINGS))):
+        other = columns.setdefault(COLUMN_MEANINGS[name], name)
         if other != name:
             raise InputError(
-                f'{path}: "{other}" and "{name}" could both be the {_MEANINGS[name]} column. '
+                f'{path}: "{other}" and "{name}" could both be the {COLUMN_MEANINGS[name]} column. '
                 "Rename the one that is not."
             )
     needs = {
         "video": "video" in columns,
         "frame or time": "frame" in columns or "time" in columns,
-        "x1,y1,x2,y2 or x,y,w,h": any(set(form) <= set(columns) for form in _BOX_FORMS),
+        "x1,y1,x2,y2 or x,y,w,h": has_box_columns(columns),
         "action": "action" in columns,
     }
     if missing := [need for need, met in needs.items() if not met]:
-        raise InputError(f"{path}: its header needs a column named {'; and '.join(missing)}.")
+        raise InputError(
+            f"{path}: its header needs a column named {'; and '.join(missing)}. "
+            "For times without boxes, name the columns video,start,end,action."
+        )
     return columns
 
 
@@ -244,19 +259,25 @@ def _frames(table: Table, column: str) -> np.ndarray:
     return table.integers(column)
 
 
-def _seconds(table: Table, column: str) -> np.ndarray:
-    """Times as ``62.5``, ``1:02.5`` or ``0:01:02.5``."""
+def column_seconds(table: Table, column: str) -> np.ndarray:
+    """Times as ``62.5``, ``62.5 s``, ``1:02.5``, ``1m 2.5s`` or ``0:01:02.5``."""
     if table.cells[column].dtype.kind in "iuf":
         return table.numbers(column)
-    parts = table.cells[column].astype(str).str.strip().str.extract(f"^{_CLOCK_TIME}$")
-    parts[2] = parts[2].str.replace(",", ".")
-    seconds = parts.fillna({0: "0"}).to_numpy(float) @ [3600, 60, 1]
-    plain = np.isnan(seconds)
+    cells = table.cells[column].astype(str).str.strip()
+    table.refuse(
+        cells.str.fullmatch(r"\d+:\d+:\d+[:;]\d+").to_numpy(bool),
+        f"{column} is a timecode, whose frames have no rate. Write it as h:mm:ss.fff.",
+    )
+    parts = cells.str.extract(f"^(?:{_CLOCK_TIME}|{_WORDED_TIME})$")
+    plain = parts.isna().all(axis=1).to_numpy()
+    parts = parts.astype(object).fillna("0").replace(",", ".", regex=True)
+    seconds = parts.to_numpy(float) @ np.tile([3600, 60, 1], 2)
     seconds[plain] = table.take(plain).numbers(column)
     return seconds
 
 
-def _actions(cell: str, label_map: Mapping[int, str]) -> list[str]:
+def cell_actions(cell: str, label_map: Mapping[int, str]) -> list[str]:
+    """The actions that a cell names or numbers."""
     names = filter(None, map(action_or_none, cell.replace("|", ";").split(";")))
     # A table with an empty cell among its numbers is often saved with 1.0 for 1.
     plain = (re.sub(r"^(\d+)\.0$", r"\1", name) for name in names)

@@ -1,32 +1,37 @@
-"""Read a VIA 3 project: boxes on a video's frames, or on images named ``<video>_<frame>.jpg``."""
+"""Read VIA 3: time segments, and boxes on a video or on images named ``<video>_<frame>.jpg``."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 
+from hit_mmaction.datasets.formats.spreadsheet import header_names
 from hit_mmaction.errors import InputError
 from hit_mmaction.labels.options import ImportOptions
 from hit_mmaction.labels.readers.label_rows import (
-    MAX_NUMBER,
+    JsonNumber,
     LabelFile,
     MomentUnit,
     Row,
+    SpanRow,
     VideoRows,
     action_or_none,
     choose_attributes,
     json_keys,
     quoted,
 )
+from hit_mmaction.labels.readers.tables import cell_actions, find_label_map
+from hit_mmaction.labels.readers.time_table import read_span_table
 from hit_mmaction.structures.problems import Place, Severity
 
 _RECTANGLE = 2
+_SEGMENT_COLUMNS = ["file_list", "temporal_segment_start", "temporal_segment_end", "metadata"]
+_UNNAMED_SEGMENTS = ("default", "_default")  # what VIA calls a timeline until it is renamed
 _KINDS = {2: "checkbox", 3: "choice", 4: "choice"}
 _FRAME_IMAGE = re.compile(r"(.+?)(?:[_/-]|/img_)(\d{1,9})\.(?:jpe?g|png|bmp|webp)", re.I)
 
-_Number = Annotated[float, msgspec.Meta(ge=-MAX_NUMBER, le=MAX_NUMBER)]
 _Id = str | int  # VIA writes its ids now as strings and now as numbers
 
 
@@ -46,13 +51,17 @@ class _View(msgspec.Struct):
 
 class _Entry(msgspec.Struct):
     vid: _Id
-    z: list[_Number] = []
-    xy: list[_Number] = []
+    z: list[JsonNumber] = []
+    xy: list[JsonNumber] = []
     av: dict[str, _Id | None] = {}
 
     @property
     def is_box(self) -> bool:
-        return len(self.xy) == 5 and self.xy[0] == _RECTANGLE and len(self.z) < 2
+        return len(self.xy) == 5 and self.xy[0] == _RECTANGLE and len(self.z) < 3
+
+    @property
+    def is_segment(self) -> bool:
+        return len(self.z) == 2 and not self.xy
 
 
 class _Project(msgspec.Struct):
@@ -65,6 +74,39 @@ class _Project(msgspec.Struct):
 def is_via(path: Path) -> bool:
     """Whether the file is JSON with the parts of a VIA 3 project."""
     return json_keys(path) >= {"metadata", "attribute"}
+
+
+def is_via_segments(path: Path) -> bool:
+    """Whether the file has the header of VIA's "Only Temporal Segments as CSV"."""
+    return len(header_names(path, _SEGMENT_COLUMNS)) == len(_SEGMENT_COLUMNS)
+
+
+def read_via_segments(path: Path, options: ImportOptions) -> LabelFile:
+    """Read that export. It has an option's number in place of its name."""
+    files, start, end, attributes = _SEGMENT_COLUMNS
+    table = read_span_table(path, _SEGMENT_COLUMNS, {files, attributes})
+    table = table.take((table.cells[end] != "undefined").to_numpy())  # boxes, which have one time
+    file, label_map = LabelFile(str(path)), find_label_map(path, options)
+    entries = []
+    for line, names, values in table.cells[[files, attributes]].astype(str).itertuples():
+        try:
+            name, *_ = msgspec.json.decode(names, type=list[str])
+            entries.append((line, name, msgspec.json.decode(values, type=dict[str, _Id])))
+        except ValueError as error:
+            raise InputError(
+                f"{path}, line {line} is not as VIA writes it. Export again."
+            ) from error
+    if not entries:
+        raise InputError(f"{path} has no time segments. For boxes, save the project instead.")
+    kinds = {key: "choice" for _, _, values in entries for key in values}
+    chosen, videos = _chosen(kinds, options.actions_from, file, "segments"), dict[str, VideoRows]()
+    for (line, name, values), *times in zip(
+        entries, *map(table.numbers, (start, end)), strict=True
+    ):
+        cell = "|".join(str(values.get(key, "")) for key in chosen)
+        _add_segment(videos, Place(file.name, line), name, times, cell_actions(cell, label_map))
+    file.videos = list(videos.values())
+    return file
 
 
 def read_via(path: Path, options: ImportOptions) -> LabelFile:
@@ -82,11 +124,12 @@ def read_via(path: Path, options: ImportOptions) -> LabelFile:
         cut = options.labels_fps not in (None, "video")
         first_frame = int(cut and all(int(image[2]) for image in images))
     file = LabelFile(str(path))
-    attributes = _action_attributes(project, options.actions_from, file)
+    attributes, by_segment = _action_attributes(project, options.actions_from, file)
+    segments: dict[str, VideoRows] = {}
     videos: dict[tuple[str, MomentUnit], VideoRows] = {}
     others, labelled = [], set()
     for key, entry in project.metadata.items():
-        if not entry.is_box and (entry.xy or entry.z):
+        if not (entry.is_box or (entry.is_segment and by_segment)) and (entry.xy or entry.z):
             others.append(key)
             continue
         try:
@@ -95,6 +138,11 @@ def read_via(path: Path, options: ImportOptions) -> LabelFile:
         except KeyError as error:
             file.report(f"it refers to {error}, which the project does not define.", spot=key)
             continue
+        if len(entry.z) == 2:
+            labelled.add(name)
+            _add_segment(segments, Place(file.name, key), name, entry.z, actions)
+            if not entry.is_box:
+                continue
         if entry.z:
             video, clock, moment = name, MomentUnit.PLAYER_SECONDS, entry.z[0]
         elif image := _FRAME_IMAGE.fullmatch(name):
@@ -123,23 +171,30 @@ def read_via(path: Path, options: ImportOptions) -> LabelFile:
         if stills := videos.get((image[1], MomentUnit.FRAMES)):
             stills.images[int(image[2]) - first_frame] = image[0].rpartition("/")[2]
             stills.hint = "Check --first-frame and --labels-fps."
-    file.videos = list(videos.values())
-    spans = any(len(project.metadata[key].z) > 1 and project.metadata[key].av for key in others)
-    if spans and not any(row.action for video in file.videos for row in video.rows):
-        raise InputError(
-            f"{path} has its actions on VIA's time segments, which cannot be imported. "
-            "Give each box its action."
-        )
+    file.videos = [*videos.values(), *segments.values()]
     _report_reading(file, others, {item.fname for item in project.file.values()} - labelled)
     if any(video.clock is MomentUnit.FRAMES for video in file.videos):
         file.report(f"images are counted from {first_frame} (--first-frame).", Severity.NOTE)
     return file
 
 
+def _add_segment(
+    videos: dict[str, VideoRows],
+    place: Place,
+    name: str,
+    times: Sequence[float],
+    actions: Sequence[str | None],
+) -> None:
+    video = videos.setdefault(name, VideoRows(place, (name,), MomentUnit.PLAYER_SECONDS))
+    named = [action for action in actions if (action or "").casefold() not in _UNNAMED_SEGMENTS]
+    video.spans += [SpanRow(place.spot, min(times), max(times), each) for each in named or [None]]
+
+
 def _report_reading(file: LabelFile, others: list[str], unlabelled: set[str]) -> None:
     if others:
         message = f"{len(others)} entries are time spans or shapes other than boxes"
-        file.report(f"{message}, and are left out.", Severity.WARNING, others[0])
+        remedy = "To use time spans beside boxes with actions, name both in --actions-from."
+        file.report(f"{message}, and are left out. {remedy}", Severity.WARNING, others[0])
     if unlabelled:
         message = f"nothing is labelled in {quoted(sorted(unlabelled), 3)}, which are not used."
         file.report(message, Severity.NOTE)
@@ -147,24 +202,47 @@ def _report_reading(file: LabelFile, others: list[str], unlabelled: set[str]) ->
 
 def _action_attributes(
     project: _Project, actions_from: Collection[str], file: LabelFile
-) -> dict[str, _Attribute]:
-    used = {key for entry in project.metadata.values() if entry.is_box for key in entry.av}
-    on_boxes = {key: attribute for key, attribute in project.attribute.items() if key in used}
-    kinds = {item.aname: _KINDS.get(item.type, "text") for item in on_boxes.values()}
+) -> tuple[dict[str, _Attribute], bool]:
+    """Those that hold actions, and whether segments do: if no box does, or the user says so."""
+
+    def kinds_on(entries: Iterable[_Entry]) -> dict[str, str]:
+        used = {
+            key for entry in entries for key, value in entry.av.items() if value not in (None, "")
+        }
+        items = (item for key, item in project.attribute.items() if key in used)
+        return {item.aname: _KINDS.get(item.type, "text") for item in items}
+
+    on_boxes = kinds_on(entry for entry in project.metadata.values() if entry.is_box)
+    on_segments = kinds_on(entry for entry in project.metadata.values() if entry.is_segment)
+    boxes_act = bool(choose_attributes(on_boxes, actions_from, Place(file.name)))
+    by_segment = bool(on_segments) and (not boxes_act or bool(on_segments.keys() & actions_from))
+    if by_segment:
+        kinds = on_segments | (on_boxes if boxes_act else {})
+        # A timeline's name is free text.
+        kinds = {name: "choice" if kind == "text" else kind for name, kind in kinds.items()}
+        chosen = _chosen(kinds, actions_from, file, "segments")
+    else:
+        chosen = _chosen(on_boxes, actions_from, file, "boxes")
+    attributes = {key: item for key, item in project.attribute.items() if item.aname in chosen}
+    options = (str(option) for item in attributes.values() for option in item.options.values())
+    file.actions = list(filter(None, map(action_or_none, options)))
+    return attributes, by_segment
+
+
+def _chosen(
+    kinds: dict[str, str], actions_from: Collection[str], file: LabelFile, holders: str
+) -> list[str]:
     chosen = choose_attributes(kinds, actions_from, Place(file.name))
     if kinds and not chosen:
         raise InputError(
-            f"{file.name}: its boxes have the attributes {quoted(kinds)}. "
+            f"{file.name}: its {holders} have the attributes {quoted(kinds)}. "
             "Say with --actions-from which of them hold the actions."
         )
     if chosen:
         file.report(f"actions are read from the attributes {quoted(chosen)}.", Severity.NOTE)
     if unused := set(kinds) - set(chosen):
         file.report(f"the attributes {quoted(sorted(unused))} are not used.", Severity.NOTE)
-    attributes = {key: item for key, item in on_boxes.items() if item.aname in chosen}
-    options = (str(option) for item in attributes.values() for option in item.options.values())
-    file.actions = list(filter(None, map(action_or_none, options)))
-    return attributes
+    return chosen
 
 
 def _actions(entry: _Entry, attributes: dict[str, _Attribute]) -> list[str | None]:

@@ -55,13 +55,19 @@ def has_enough(lessons: Lessons) -> bool:
     return len(lessons.choose(LEAST_FRAMES, 0)[0]) == LEAST_FRAMES
 
 
-def learn_actors(lessons: Lessons, paths: Mapping[str, Path], perceivers: Perceivers) -> Learnt:
+def learn_actors(
+    lessons: Lessons,
+    paths: Mapping[str, Path],
+    perceivers: Perceivers,
+    rates: Mapping[str, float | None] | None = None,
+) -> Learnt:
     """Train a network for each fold on the other folds, and see what they are worth.
 
     Args:
         lessons: The labels.
         paths: Each training video's file or frame folder.
         perceivers: The head must do better than their plain perception. It trains on their device.
+        rates: Frames a second, by name, of videos that have no clock.
     """
     detr, every = perceivers.detr, perceivers.settings.every
     assert detr.source
@@ -74,7 +80,8 @@ def learn_actors(lessons: Lessons, paths: Mapping[str, Path], perceivers: Percei
             by_video[video].append(index)
         for video, indices in tqdm(by_video.items(), title, unit="video", mininterval=1):
             # Perception will come to a bad video later, and say what is wrong with it.
-            with suppress(InputError, OSError), VideoReader(paths[video]) as reader:
+            rate = (rates or {}).get(video)
+            with suppress(InputError, OSError), VideoReader(paths[video], rate) as reader:
                 for frame in lessons.at_looks(video, indices, reader, every):
                     (taken,) = look_at([frame], reader.size, perceivers.plain(video), detr)
                     yield _Seen(video, frame.index, reader.size, taken)

@@ -45,6 +45,7 @@ def test_version_2_opens():
     stored = open_dataset(STORED.with_name("labels_v2.json"))
     assert_is_the_stored_set(stored)
     assert (stored.labels.groups, stored.group_by) == ({"yard": "Ann", "hall/b": "Bo"}, "subject")
+    assert (stored.labels.timed.rows(), str(stored.places[3])) == ([[1, 1, 1, 2]], "a.csv, line 9")
 
 
 def test_version_1_gets_the_groups_that_its_names_tell(tmp_path):
@@ -70,6 +71,7 @@ def test_a_changed_video_is_refused(project):
         ({"version": 3, "boxes": None}, "Upgrade"),
         ({"actions": ["wave"]}, "does not list"),
         ({"subsets": {"train": ["roof"]}}, "'roof'"),
+        ({"timed": dict.fromkeys(("video", "action", "first", "stop"), "AAAAAA==")}, "damaged"),
         ({"format": "other"}, "not a data set"),
     ],
 )
