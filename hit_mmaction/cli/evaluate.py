@@ -77,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("mAP has no threshold. Add --events, or leave out --min-score.")
     notes, tables, report = list(compared.notes), [], dict[str, Any](protocol=compared.protocol)
     events = compared.events(min_score) if by_events else None
-    if not labels.boxed_videos(compared.videos):
+    if len(labels.timed) and not labels.boxed_videos(compared.videos):
         notes.append("The labels are times without boxes, so only events are scored.")
     # False events can be counted in videos where nothing happens, and mAP cannot.
     elif not events or any(figures.count.labelled for figures in events.actions.values()):

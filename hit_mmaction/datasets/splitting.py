@@ -13,7 +13,7 @@ import numpy as np
 from hit_mmaction.datasets.video_groups import Shown, actions_by_video, groups_of
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import digest
-from hit_mmaction.structures.actions import Labels
+from hit_mmaction.structures.actions import NO_ACTION, Labels
 from hit_mmaction.video.folder import frame_names
 
 VAL_FRACTION = 0.15
@@ -36,7 +36,7 @@ def split_videos(
     """Deal videos to "train", "test" and, where there are enough, "val".
 
     Args:
-        actions: The actions that each video shows.
+        actions: The actions that each video shows. ``NO_ACTION`` is dealt like one.
         test_fraction: The share of the videos to test on.
         test_videos: Exactly the videos to test on, in place of a share.
         earlier: An earlier split, whose videos stay where they are unless ``test_videos`` differs.
@@ -66,7 +66,7 @@ def split_videos(
 
     rest = {name: shown for name, shown in actions.items() if name not in test}
     val = {name for name in rest if side.get(name) == "val"}
-    counts = _count(rest, rest).values()
+    counts = [count for action, count in _count(rest, rest).items() if action != NO_ACTION]
     if len(rest) >= _LEAST_FOR_VAL and statistics.median(counts or [0]) >= _LEAST_A_CLASS_FOR_VAL:
         free = _in_order(set(rest) - set(side), groups)
         more = _hold_out(rest, val, free, VAL_FRACTION, _LEAST_LEFT_BY_VAL)

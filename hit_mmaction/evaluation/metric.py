@@ -105,6 +105,7 @@ class HITMetric(BaseMetric):
                     columns.setdefault(name, {})[f"{source} boxes, {protocol}"] = value
             self.latest = labels, self._videos, found
         table = pd.DataFrame(columns).to_string(float_format="%.2f")
+        table = table if columns else "none, as they have no labelled action."
         print_log(f"mAP on {len(self._videos)} videos, by boxes and protocol:\n{table}", "current")
         return metrics
 

@@ -237,8 +237,10 @@ def _rate_of_copy(
         )
         problems.append(Problem(video.place, message, Severity.WARNING))
     # A file's rate is often rounded: 30 for 29.97.
-    tolerance = 2e-4 if given or video.player_rate else 0.02
-    if rate is None or (not info.fps_is_assumed and _is_own(rate, info, tolerance)):
+    is_own = rate and _is_own(rate, info, 2e-4 if given else 0.02)
+    if rate and video.player_rate:  # It counts by time, also where frames come unevenly.
+        is_own = (abs(info.times * rate - np.arange(count)) < 0.5).all()
+    if rate is None or (is_own and not info.fps_is_assumed):
         return None
     _require_rate(name, info)
     message = f"its frames count {rate:.4g} a second, and are moved to those of {name}."

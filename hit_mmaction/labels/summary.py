@@ -39,7 +39,7 @@ def summarize(labels: Labels, more: pd.DataFrame | None = None) -> str:
         seconds = [periods[video][frames].sum() for video, _, frames in spans]
         table["times"] = np.bincount(labels.timed.action, minlength=len(classes))
         table["seconds"] = np.bincount(labels.timed.action, seconds, len(classes)).round(1)
-        totals += f"Times without boxes: {len(spans):,}, in {len(labels.timed_videos):,} videos\n"
+        totals += f"Times without boxes: {len(spans):,}\n"
     for subset, names in labels.subsets.items():
         counts = Counter(action for name in names for action in shown[name])
         table[f"{subset} videos"] = [counts[action] for action in classes]

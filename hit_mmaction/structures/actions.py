@@ -159,11 +159,11 @@ class Labels:
     def boxed_videos(self, videos: Iterable[str]) -> list[str]:
         """Those of some videos on which boxes can be learnt and scored.
 
-        Beside videos with only times, those with no action at all do not count.
+        That is none of them, unless one has a box with an action.
         """
         videos = list(videos)
         boxed = [name for name in videos if name not in self.timed_videos]
         acted = {
             self.boxes.video_names[at] for at in np.unique(self.boxes.video[self.boxes.action >= 0])
         }
-        return boxed if not len(self.timed) or acted.intersection(boxed) else []
+        return boxed if acted.intersection(boxed) else []

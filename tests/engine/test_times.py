@@ -2,15 +2,18 @@
 
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from hit_mmaction.cli.main import main
 from hit_mmaction.datasets.formats.dataset_file import read_dataset
 from hit_mmaction.datasets.formats.results_csv import read_results
 from hit_mmaction.datasets.scenes import EntityRules
 from hit_mmaction.datasets.timed_truth import TimedTruth
+from hit_mmaction.evaluation.metric import HITMetric
 from hit_mmaction.perception.entity_files import EntityFiles
 from hit_mmaction.perception.preparation import write_entities
 from hit_mmaction.structures.entities import FrameEntities
@@ -135,3 +138,17 @@ def test_a_box_in_a_segment_names_a_track(data, tmp_path):
         xyxy, targets, somebody = truth.at(frame)
         assert xyxy.tolist() == [[left, top, right, bottom]] * (frame in ACTS)
         assert targets.all() and not somebody.any()
+
+
+def test_a_fold_of_negatives_alone_gives_results_and_no_figures(demo_data):
+    labels, _ = read_dataset(demo_data)
+    quiet = labels.boxes.video_names[0]
+    labels = replace(labels, boxes=labels.boxes.take(labels.boxes.video > 0))
+    metric = HITMetric(["act"])
+    metric.use_labels(labels, [quiet], None, {})
+    found = dict(frames=[0], tracks=[0], bboxes=[[0.0, 0, 9, 9]], scores=[[0.9] * 10])
+    sample = dict(video_id=quiet, source_size=(9, 9), box_source="detected")
+    sample["pred_instances"] = {name: torch.tensor(values) for name, values in found.items()}
+    metric.process(None, [sample])
+    assert metric.evaluate(1) == {}
+    assert len(metric.latest[2]) == 10

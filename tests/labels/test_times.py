@@ -7,8 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hit_mmaction.datasets.splitting import split_videos
 from hit_mmaction.errors import InputError
 from hit_mmaction.labels.config_text import config_text
+from hit_mmaction.structures.actions import NO_ACTION
 
 HEADER = "video,start,end,action\n"
 WAVE = [("yard", "wave", 12, 25)]
@@ -221,6 +223,16 @@ def key(frame, x, enabled=True, **more):
 def test_label_studios_timelines(run_import, content):
     result = run_import({"a.json": json.dumps(content)})
     assert (spans(result), result.covered) == (WAVE, {"yard": "all"})
+
+
+def test_label_studio_counts_by_time_where_frames_come_unevenly(run_import):
+    content = [task(TIMELINE | {"ranges": [{"start": 4, "end": 5}]}, video="uneven.mp4", fps=5)]
+    assert spans(run_import({"a.json": json.dumps(content)})) == [("uneven", "wave", 3, 5)]
+
+
+def test_negatives_do_not_pass_for_videos_to_validate_on():
+    shown = {f"quiet{n}": {NO_ACTION} for n in range(30)} | {f"fall{n}": {0} for n in range(5)}
+    assert "val" not in split_videos(shown, 0.2)
 
 
 def test_label_studios_unknown_rate_is_said(run_import):
