@@ -12,6 +12,7 @@ from hit_mmaction.datasets.formats.results_csv import read_results
 from hit_mmaction.files import shipped_configs
 from hit_mmaction.models.backbones.k700 import K700SlowFast
 from hit_mmaction.models.backbones.weights import load_backbone
+from hit_mmaction.perception.actors.head import stored_head
 
 STORED = Path(__file__).parent / "stored"
 
@@ -34,6 +35,14 @@ def test_a_checkpoint_scores_as_the_graphs_that_were_exported_from_it(
     ours = scores(f"model_v{version}.pth")
     assert np.ptp(ours) > 0.01
     np.testing.assert_allclose(ours, scores(f"export_v{version}"), atol=1e-5)
+
+
+def test_version_1_actor_head():
+    """Each tensor repeats one number, its place in the file, which keeps the file small."""
+    head = stored_head(STORED / "actors_v1.pth")
+    state = head.state_dict()
+    assert [weights.unique().item() for weights in state.values()] == [*range(len(state))]
+    assert (head.card.source.short_side, head.card.calibration.box_share) == (384, 0.75)
 
 
 def test_version_1_results():

@@ -84,17 +84,20 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _lessons(labels: "Labels", videos: dict[str, Path], folder: Path) -> "Lessons":
-    """Only training videos teach, so that validation and tests stay honest."""
+    """Validation videos teach too, since each gets its boxes from a network that never saw it."""
     from hit_mmaction.datasets.splitting import deal_folds
     from hit_mmaction.datasets.video_groups import groups_of
     from hit_mmaction.labels.starting_model import starting_head
-    from hit_mmaction.perception.actors.lessons import NUM_FOLDS, Lessons
+    from hit_mmaction.perception.actors.lessons import NUM_FOLDS, Lessons, folds_as_before
 
-    train = labels.boxed_videos(filter(videos.__contains__, labels.subsets.get("train", ())))
+    taught = (*labels.subsets.get("train", ()), *labels.subsets.get("val", ()))
+    train = labels.boxed_videos(filter(videos.__contains__, taught))
     groups = groups_of(labels)
     count = min(NUM_FOLDS, len({groups[name] for name in train}))
     folds = deal_folds(labels, count, train) if count > 1 else [tuple(train)]
-    return Lessons(labels, folds, starting_head(folder))
+    if start := starting_head(folder):
+        folds = folds_as_before(folds, groups, start)
+    return Lessons(labels, folds, start)
 
 
 def _videos_in(folder: Path) -> dict[str, Path]:

@@ -24,8 +24,8 @@ from hit_mmaction.labels.starting_model import keep_start, starting_head
 from hit_mmaction.perception import huggingface_detector, preparation
 from hit_mmaction.perception.actors import learning
 from hit_mmaction.perception.actors.calibration import HeldOut, calibrate, judge
-from hit_mmaction.perception.actors.head import FILE_NAME, ActorHead, stored_head
-from hit_mmaction.perception.actors.lessons import Lessons
+from hit_mmaction.perception.actors.head import FILE_NAME, ActorHead, stored_head, video_key
+from hit_mmaction.perception.actors.lessons import Lessons, folds_as_before
 from hit_mmaction.perception.actors.merging import Calibration, Candidates, merge
 from hit_mmaction.perception.actors.network import ActorMaps, actor_loss
 from hit_mmaction.perception.entity_files import EntityFiles, entity_paths
@@ -274,6 +274,14 @@ def test_a_long_video_does_not_crowd_out_short_ones():
     long = sorted(frame for video, frame in shown if video == "a")
     assert len(long) == 20
     assert np.diff([0, *long, 3000]).max() < 2 * 3000 / 20
+
+
+def test_fine_tuning_holds_out_what_the_earlier_networks_did(prepared):
+    start = stored_head(prepared)
+    fold = start.card.folds[video_key("a")]
+    folds = [("new",), ("a", "more of a")][:: 1 if fold == 0 else -1]
+    groups = {"a": "a", "more of a": "a", "new": "new"}
+    assert {*folds_as_before(folds, groups, start)[fold]} == {*groups}
 
 
 def test_an_actor_who_is_yet_to_begin_is_no_negative():

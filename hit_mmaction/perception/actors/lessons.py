@@ -1,14 +1,14 @@
 """Which labelled frames the actor head learns from."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from hit_mmaction.files import digest
-from hit_mmaction.perception.actors.head import ActorHead
+from hit_mmaction.perception.actors.head import ActorHead, video_key
 from hit_mmaction.perception.looking import is_due
 from hit_mmaction.structures.actions import ActionBoxes, Labels
 from hit_mmaction.structures.grouping import group_rows
@@ -97,6 +97,18 @@ class Lessons:
         about = self.labels.videos[video]
         everything = about.labelled_frames is None
         return np.arange(about.num_frames) if everything else np.asarray(about.labelled_frames)
+
+
+def folds_as_before(
+    folds: Sequence[Sequence[str]], groups: Mapping[str, str], start: ActorHead
+) -> list[tuple[str, ...]]:
+    """Move each group that an earlier head knows to the fold whose network never saw it."""
+    dealt = {video: number for number, fold in enumerate(folds) for video in fold}
+    earlier = {video: start.card.folds.get(video_key(video)) for video in dealt}
+    kept = {groups[video]: fold for video, fold in earlier.items() if fold is not None}
+    dealt = {video: kept.get(groups[video], number) for video, number in dealt.items()}
+    count = max(dealt.values(), default=0) + 1
+    return [tuple(video for video in dealt if dealt[video] == fold) for fold in range(count)]
 
 
 def _in_turns(groups: Sequence[tuple[str, np.ndarray]], count: int) -> list[Choice]:
