@@ -1,4 +1,5 @@
 # AVA 2.2 with the paper's recipe, for 8 GPUs. It tests on AVA's validation videos.
+# It needs poses: run `hit prepare` with `--pose rtmpose-s`.
 _base_ = ["_base_/paper_recipe.py", "_base_/slowfast_r101.py"]
 
 data_root = "data/ava"

@@ -1,4 +1,5 @@
 # MultiSports with the paper's recipe, for 8 GPUs.
+# It needs poses: run `hit prepare` with `--pose rtmpose-s`.
 _base_ = ["_base_/paper_recipe.py", "_base_/slowfast_r101.py"]
 
 data_root = "data/multisports"

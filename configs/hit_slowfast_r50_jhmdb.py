@@ -1,4 +1,5 @@
 # J-HMDB with the paper's recipe.
+# It needs poses: run `hit prepare` with `--pose rtmpose-s`.
 _base_ = ["_base_/paper_recipe.py", "_base_/slowfast_r50.py"]
 
 data_root = "data/jhmdb"

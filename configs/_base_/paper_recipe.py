@@ -1,6 +1,9 @@
 # The paper's optimiser and augmentation, for the data sets of tubes unless a config says otherwise.
 _base_ = "runtime.py"
 
+# The paper's model needs poses, for its pose stream and hands: `hit prepare --pose rtmpose-s`.
+needs_poses = True
+
 # A GPU outruns fewer decoding processes.
 workers = 8
 

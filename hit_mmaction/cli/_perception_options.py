@@ -13,10 +13,14 @@ def add_perception_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--detector",
         metavar="NAME",
-        help="an MMDetection model such as rtmdet-s, 'paper' for Faster R-CNN, or a Hugging Face "
-        "name or folder such as facebook/detr-resnet-50",
+        help="a Hugging Face name or folder, an MMDetection model such as rtmdet-s, or 'paper' for "
+        "Faster R-CNN (default: the model's own, or else facebook/detr-resnet-50)",
     )
-    add("--pose", metavar="NAME", help="a top-down MMPose model such as rtmpose-l, or 'none'")
+    add(
+        "--pose",
+        metavar="NAME",
+        help="a top-down MMPose model such as rtmpose-s (default: the model's own, or else 'none')",
+    )
     add("--every", type=int, metavar="N", help="detect on every Nth frame, not 5 times a second")
     add(
         "--min-box-score",

@@ -25,6 +25,7 @@ from hit_mmaction.errors import InputError
 from hit_mmaction.evaluation.thresholds import best_thresholds
 from hit_mmaction.files import exclusive, is_whole_archive
 from hit_mmaction.perception.actors.head import ActorHead
+from hit_mmaction.perception.settings import NO_POSE
 from hit_mmaction.runtime.checkpoint_file import read_checkpoint, require_fit, weights_of
 from hit_mmaction.structures.model_card import (
     ACTORS_KEY,
@@ -246,6 +247,11 @@ def _check_config(runner: Runner) -> None:
         raise InputError(
             "This loop would train without the config's split and sampling. "
             "Set train_cfg's type to HITTrainLoop or HITEpochTrainLoop."
+        )
+    if runner.cfg.get("needs_poses") and (dataset.entity_files.perception or {}).get("pose") == NO_POSE:
+        runner.logger.warning(
+            "This recipe needs poses, and the entity files have none, so it trains without its "
+            "pose stream and hands. Run `hit prepare` with `--pose rtmpose-s`."
         )
     if unwrapped(runner.model).roi_head.movement_reach:
         dataset.require_entities_between_labels()

@@ -19,7 +19,7 @@ from hit_mmaction.models.detector import HITDetector
 from hit_mmaction.models.roi_head import HITRoIHead
 from hit_mmaction.perception.actors.head import ActorHead, required_head
 from hit_mmaction.perception.openmmlab import find_published
-from hit_mmaction.perception.settings import NO_POSE, PerceptionSettings
+from hit_mmaction.perception.settings import PerceptionSettings
 from hit_mmaction.runtime.accelerate import fold_norms
 from hit_mmaction.runtime.checkpoint_file import (
     FILE_SUFFIXES,
@@ -185,10 +185,10 @@ def _stock(config: Mapping[str, Any], label_map: str | Path | None, source: str)
         ) from None
     network = build_model(settings, source)
     if isinstance(head := network.roi_head, HITRoIHead):
-        first, count, perception = 1, head.num_classes, PerceptionSettings()
+        first, count = 1, head.num_classes
     else:
         first = int(head.bbox_head.background_class)  # the first label that is an action
-        count, perception = head.bbox_head.num_classes - first, PerceptionSettings(pose=NO_POSE)
+        count = head.bbox_head.num_classes - first
     labels = dataset.get("custom_classes") or range(first, first + count)
     published = MULTISPORTS_ACTIONS if fps == 1 else AVA_ACTIONS
     if label_map:
@@ -205,7 +205,7 @@ def _stock(config: Mapping[str, Any], label_map: str | Path | None, source: str)
     classes = tuple(names.get(label, "") for label in labels)
     if len(classes) != count or not any(classes):
         raise InputError(f"{label_map or source} does not name this model's {count} classes.")
-    return ActionModel(network, classes, {}, sampling, rules, perception)
+    return ActionModel(network, classes, {}, sampling, rules, PerceptionSettings())
 
 
 def _move(network: Any, device: str) -> None:

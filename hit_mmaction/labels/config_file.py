@@ -22,7 +22,8 @@ CONFIG_NAME = "config.py"
 PAPER_RECIPE_SECONDS = 3600
 _DESCRIPTIONS = {
     "quick": "the quick recipe: a frozen backbone, which needs no GPU",
-    "paper": "the paper's recipe, which trains the backbone too and needs a GPU",
+    "paper": "the paper's recipe, which trains the backbone too, and needs a GPU and poses "
+    "(`hit prepare --pose rtmpose-s`)",
 }
 _SEAL = "\n# `hit import` replaces this file only while it is unedited, as this tells: "
 

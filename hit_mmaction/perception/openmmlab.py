@@ -17,7 +17,11 @@ from hit_mmaction.runtime.checkpoint_file import read_checkpoint, require_fit, w
 from hit_mmaction.upstream import apply_repairs
 
 _OPTIONS = {"mmaction": "--model", "mmdet": "--detector", "mmpose": "--pose"}
-_PRESETS = {("mmdet", "paper"): "faster-rcnn_r50_fpn_mstrain_3x_coco"}
+# Of the RTMPose models, MMPose's own index has a short name only for rtmpose-l.
+_PRESETS = {
+    ("mmdet", "paper"): "faster-rcnn_r50_fpn_mstrain_3x_coco",
+    **{("mmpose", f"rtmpose-{size}"): f"rtmpose-{size}_8xb256-420e_body8-256x192" for size in "tsm"},
+}
 
 
 class LoadedModel(NamedTuple):
@@ -37,7 +41,7 @@ def find_published(scope: str, name: str) -> tuple[Path, str]:
     """The installed config and the weights' URL that a library's index gives for a name."""
     root = Path(importlib.import_module(scope).__path__[0])
     root = root / ".mim" if (root / ".mim").is_dir() else root.parent
-    wanted, known = _PRESETS.get((scope, name), name).lower(), []
+    wanted, known = _PRESETS.get((scope, name.lower()), name).lower(), []
     for model in BaseInferencer._get_models_from_metafile(str(root)):
         aliases, weights = (_as_list(model.get(key) or []) for key in ("Alias", "Weights"))
         names = [each.lower() for each in (model["Name"], *aliases)] if weights else []

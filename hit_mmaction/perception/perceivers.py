@@ -12,12 +12,11 @@ from hit_mmaction.perception.actors.perception import ActorPerception, Look
 from hit_mmaction.perception.entity_files import EntityFiles
 from hit_mmaction.perception.finders import Perception, StoredPerception
 from hit_mmaction.perception.networks import NetworkPerception
-from hit_mmaction.perception.settings import ModelFiles, PerceptionSettings
+from hit_mmaction.perception.settings import DEFAULT_DETECTOR, ModelFiles, PerceptionSettings
 
 if TYPE_CHECKING:
     from hit_mmaction.perception.huggingface_detector import HuggingFaceDetector
 
-_DEFAULT_DETR = "facebook/detr-resnet-50"
 
 
 class Perceivers:
@@ -71,7 +70,7 @@ class Perceivers:
             return own
         names = [self.settings.detector] * is_detr(self.settings.detector)
         short_side = (wanted or self.settings).short_side
-        for name in dict.fromkeys([*names, wanted.name if wanted else _DEFAULT_DETR]):
+        for name in dict.fromkeys([*names, wanted.name if wanted else DEFAULT_DETECTOR]):
             try:
                 settings = PerceptionSettings(name, short_side=short_side)
                 detr = HuggingFaceDetector(settings, self._device or get_device())

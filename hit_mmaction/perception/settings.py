@@ -11,9 +11,11 @@ from hit_mmaction.errors import InputError
 if TYPE_CHECKING:
     import numpy as np
 
+DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 NO_POSE = "none"
 LOCAL_PREFIX = "local:"
 MAX_EVERY = 120
+_USUAL_MODELS = dict(detector="rtmdet-s", pose="rtmpose-s")
 # A score of RTMDet's kind, and the score of DETR's kind that is taken to mean as much.
 _LOW_SCORES, _COMMON_SCORES = (0, 0.25, 0.3, 0.4, 0.6, 1), (0, 0.45, 0.8, 0.9, 0.97, 1)
 
@@ -48,8 +50,8 @@ class PerceptionSettings:
         actors: The digest of the actor head that adds to the detector's persons, if one does.
     """
 
-    detector: str = "rtmdet-s"
-    pose: str = "rtmpose-s_8xb256-420e_body8-256x192"
+    detector: str = DEFAULT_DETECTOR
+    pose: str = NO_POSE
     every: int | None = None
     min_score: float = 0.25
     short_side: int = 384
@@ -111,5 +113,9 @@ def choose_perception(
     for role, name in dict(detector=detector, pose=pose).items():
         config = getattr(files, f"{role}_config")
         given[role] = LOCAL_PREFIX + config.name if config else name
+        # Neither default takes a file of weights, so one by itself means OpenMMLab's usual model.
+        is_default = getattr(defaults, role) == getattr(PerceptionSettings, role)
+        if is_default and not given[role] and getattr(files, f"{role}_weights"):
+            given[role] = _USUAL_MODELS[role]
     changes = {name: value for name, value in given.items() if value is not None}
     return replace(defaults, **changes), files

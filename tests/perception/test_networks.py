@@ -15,7 +15,7 @@ from hit_mmaction.perception.huggingface_detector import HuggingFaceDetector, _f
 from hit_mmaction.perception.mmdet_detector import MMDetDetector
 from hit_mmaction.perception.networks import NetworkPerception
 from hit_mmaction.perception.openmmlab import find_published
-from hit_mmaction.perception.settings import ModelFiles, PerceptionSettings
+from hit_mmaction.perception.settings import ModelFiles, PerceptionSettings, choose_perception
 from hit_mmaction.structures.boxes import pairwise_iou
 from hit_mmaction.upstream import apply_repairs
 from hit_mmaction.upstream.mmpose import make_mmpose_importable
@@ -98,7 +98,7 @@ def test_mmpose_equals_its_own_inference(tiny_detr, frames, tmp_path):
     if importlib.util.find_spec("mmpose") is None:
         pytest.skip("needs the pose extra")
     make_mmpose_importable()
-    settings = PerceptionSettings(str(tiny_detr), short_side=64)
+    settings = PerceptionSettings(str(tiny_detr), "rtmpose-s", short_side=64)
     config = Config.fromfile(find_published("mmpose", settings.pose)[0])
     weights = save_weights("mmpose", config, tmp_path / "w.pth")
     (found,) = NetworkPerception(settings, ModelFiles(pose_weights=weights), "cpu").find(
@@ -169,7 +169,30 @@ def test_what_is_missing_is_named_with_its_remedy(monkeypatch):
 
     monkeypatch.setattr(requests, "get", offline)
     with pytest.raises(InputError, match=r"(?s)rtmdet_s_\S+\.pth.*--detector-weights"):
-        NetworkPerception(PerceptionSettings(pose="none"))
+        NetworkPerception(PerceptionSettings("rtmdet-s"))
     monkeypatch.setattr(importlib.util, "find_spec", lambda _: None)
     with pytest.raises(InputError, match=r"hit-mmaction\[pose\]"):
-        NetworkPerception(PerceptionSettings())
+        NetworkPerception(PerceptionSettings(pose="rtmpose-s"))
+
+
+def test_the_defaults_need_no_extra_and_a_stored_model_keeps_its_own(tmp_path):
+    def chosen(defaults, **options):
+        settings, _ = choose_perception(defaults, **options)
+        return settings.detector, settings.pose
+
+    assert chosen(PerceptionSettings()) == ("facebook/detr-resnet-50", "none")
+    stored = PerceptionSettings.from_dict(dict(detector="rtmdet-m", pose="rtmpose-l"))
+    assert chosen(stored) == ("rtmdet-m", "rtmpose-l")
+    (file := tmp_path / "w.pth").touch()
+    weights = dict(detector_weights=file, pose_weights=file)
+    assert chosen(PerceptionSettings(), **weights) == ("rtmdet-s", "rtmpose-s")
+    assert chosen(stored, **weights) == ("rtmdet-m", "rtmpose-l")
+
+
+@pytest.mark.parametrize("name", ["rtmpose-t", "RTMPose-s", "rtmpose-m", "rtmpose-l"])
+def test_pose_models_have_short_names(name):
+    if importlib.util.find_spec("mmpose") is None:
+        pytest.skip("needs the pose extra")
+    make_mmpose_importable()
+    config, _ = find_published("mmpose", name)
+    assert config.name.startswith(f"{name.lower()}_8xb256-420e_body8")
