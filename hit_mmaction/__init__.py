@@ -11,6 +11,8 @@ _PUBLIC = {
     "HITInferencer": "apis.inferencer",
     "HITRoIHead": "models.roi_head",
     "PoseEncoder": "models.pose_encoder",
+    "make_model": "words.making",
+    "save_model": "words.making",
 }
 
 

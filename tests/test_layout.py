@@ -7,7 +7,17 @@ PACKAGE = Path(__file__).parents[1] / "hit_mmaction"
 ORDER = [
     *("__version__", "errors", "files", "safe_pickle", "upstream", "structures", "runtime"),
     *("video", "tubes", "perception", "datasets", "labels", "models", "evaluation", "engine"),
-    *("plugin", "inference", "visualization", "outputs", "inspection", "export", "apis", "demo"),
+    *(
+        "plugin",
+        "inference",
+        "words",
+        "visualization",
+        "outputs",
+        "inspection",
+        "export",
+        "apis",
+        "demo",
+    ),
     "cli",
 ]
 

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,8 +25,11 @@ from hit_mmaction.perception.perceivers import Perceivers
 from hit_mmaction.perception.settings import ModelFiles, PerceptionSettings, choose_perception
 from hit_mmaction.structures.min_scores import MinScore, choose_thresholds
 from hit_mmaction.tubes.events import MIN_DURATION
+from hit_mmaction.upstream.process import import_own_module
 from hit_mmaction.video.reader import Video
 from hit_mmaction.video.sources import Source, is_camera, is_stream, short_name, source_name
+from hit_mmaction.words.action_list import Actions
+from hit_mmaction.words.making import make_model
 
 
 class Outputs(NamedTuple):
@@ -41,7 +45,7 @@ class HITInferencer:
 
     ::
 
-        inferencer = HITInferencer("model.pth")
+        inferencer = HITInferencer(actions="riding a bike, walking a dog")  # or ("model.pth")
         for frame in inferencer("yard.mp4"):
             print(frame.time, [(person.track, person.actions) for person in frame.persons])
 
@@ -49,6 +53,7 @@ class HITInferencer:
 
     Args:
         model: What ``load_model`` takes, or what it gave.
+        actions, examples, xclip: In place of a model, what ``make_model`` takes.
         config: For a checkpoint of MMAction2's that holds no config: its file, or its name there.
         label_map: For one whose classes are not AVA's: their names.
         imports: Modules or ``.py`` files to import first, which register classes of your own.
@@ -81,8 +86,11 @@ class HITInferencer:
 
     def __init__(
         self,
-        model: str | Path | ActionModel,
+        model: str | Path | ActionModel | None = None,
         *,
+        actions: Actions | None = None,
+        examples: str | Path | None = None,
+        xclip: str | Path | None = None,
         config: str | Path | None = None,
         label_map: str | Path | None = None,
         imports: Sequence[str | Path] = (),
@@ -113,20 +121,9 @@ class HITInferencer:
             raise InputError(f"--min-duration is {min_duration}. Give seconds, from 0 up.")
         if keypoints and not entities:
             raise InputError("--keypoints needs the boxes that go with them. Add --entities.")
-        if not isinstance(model, ActionModel):
-            model = load_model(
-                model, config=config, label_map=label_map, device=device, imports=imports
-            )
-        elif config or label_map or imports:
-            raise InputError("The model is loaded. Give load_model its config, labels and imports.")
-        if min_person_score is not None:
-            model = replace(model, rules=replace(model.rules, min_person_score=min_person_score))
-        self.model, self.live, self.min_duration, self._fps = model, live, min_duration, fps
-        self.thresholds = choose_thresholds(model.classes, model.thresholds, min_score)
-
         given = model_files or ModelFiles()
-        settings, model_files = choose_perception(
-            perception or model.perception,
+        choose = partial(
+            choose_perception,
             detector=detector,
             pose=pose,
             every=every,
@@ -137,6 +134,31 @@ class HITInferencer:
             pose_config=pose_config or given.pose_config,
             pose_weights=pose_weights or given.pose_weights,
         )
+        if model is None:
+            if config or label_map:
+                raise InputError("--config and --label-map describe a checkpoint. Add --model.")
+            for module in [imports] if isinstance(imports, str | Path) else imports:
+                import_own_module(module)
+            settings, own = choose(perception or PerceptionSettings())
+            model = make_model(
+                actions, examples, xclip=xclip, perception=settings, model_files=own, device=device
+            )
+        elif not (actions is None and examples is None and xclip is None):
+            raise InputError(
+                "A model has its own actions. Give --model, or --actions and --examples."
+            )
+        elif not isinstance(model, ActionModel):
+            model = load_model(
+                model, config=config, label_map=label_map, device=device, imports=imports
+            )
+        elif config or label_map or imports:
+            raise InputError("The model is loaded. Give load_model its config, labels and imports.")
+        if min_person_score is not None:
+            model = replace(model, rules=replace(model.rules, min_person_score=min_person_score))
+        self.model, self.live, self.min_duration, self._fps = model, live, min_duration, fps
+        self.thresholds = choose_thresholds(model.classes, model.thresholds, min_score)
+
+        settings, model_files = choose(perception or model.perception)
         self._entities, self._actors = None, model.actors if actors else None
         if entities:
             if detector or pose or (settings, model_files) != (model.perception, ModelFiles()):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hit_mmaction.cli._perception_options import add_perception_arguments
+from hit_mmaction.cli._word_options import add_word_arguments
 from hit_mmaction.errors import InputError
 from hit_mmaction.structures.min_scores import parse_min_scores
 from hit_mmaction.tubes.events import MIN_DURATION
@@ -20,7 +21,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("videos", nargs="+", metavar="VIDEO", help="a file, a folder, a camera's number or a URL")
     add(
         "--model",
-        required=True,
         help="a checkpoint, an exported folder, or the name of an AVA detector of MMAction2's",
     )
     add(
@@ -39,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="answer at once, and drop frames to keep up (default: for cameras and streams)",
     )
+    add_word_arguments(parser)
 
     add = parser.add_argument_group("outputs").add_argument
     add(
@@ -90,6 +91,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.model is None and args.actions is None and args.examples is None:
+        raise InputError('Say what to look for: --actions "riding a bike", --examples or --model.')
     from hit_mmaction.outputs.output_folder import locked, named_videos
 
     videos = named_videos(args.videos)

@@ -3,11 +3,14 @@
 import argparse
 from pathlib import Path
 
+from hit_mmaction.cli._word_options import add_word_arguments
 from hit_mmaction.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("checkpoint", metavar="CHECKPOINT", help="a model.pth from training")
+    parser.add_argument(
+        "checkpoint", metavar="CHECKPOINT", nargs="?", help="a model.pth, unless words are given"
+    )
     parser.add_argument("out", metavar="OUT", type=Path, help="the folder to write")
     videos: dict = dict(metavar="VIDEO", type=Path, nargs="+", default=[])
     parser.add_argument("--check", **videos, help="compare with torch on these, not on noise")
@@ -22,24 +25,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="import this first, for a model with classes of your own",
     )
+    add_word_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    if (args.checkpoint is None) == (args.actions is None and args.examples is None):
+        raise InputError(
+            "Before the folder to write, give a checkpoint, or else --actions or --examples."
+        )
     from hit_mmaction.export.writing import export
     from hit_mmaction.inference.loading import load_model
     from hit_mmaction.models.detector import HITDetector
     from hit_mmaction.runtime.checkpoint_file import read_checkpoint
     from hit_mmaction.structures.model_card import ModelCard
+    from hit_mmaction.words.making import make_model
 
-    card = ModelCard.of(read_checkpoint(args.checkpoint), args.checkpoint)
-    model = load_model(args.checkpoint, device="cpu", imports=args.imports) if card else None
-    if not (card and model and isinstance(model.network, HITDetector)):
+    model = None
+    if args.checkpoint is None:
+        model = make_model(args.actions, args.examples, xclip=args.xclip, device="cpu")
+    elif ModelCard.of(read_checkpoint(args.checkpoint), args.checkpoint):
+        model = load_model(args.checkpoint, device="cpu", imports=args.imports)
+    if not (model and model.card and isinstance(model.network, HITDetector)):
         raise InputError(
             f"{args.checkpoint} is no HITDetector with a model card. "
             "Give a checkpoint from training one of HIT's configs."
         )
     results = export(
-        model.network, card, args.out, actors=model.actors, check=args.check, int8=args.int8
+        model.network, model.card, args.out, actors=model.actors, check=args.check, int8=args.int8
     )
     source = ", ".join(map(str, args.check or args.int8[:1])) or "noise (see --check)"
     print(f"Largest differences from torch in float32, on {source}:")

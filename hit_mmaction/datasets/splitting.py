@@ -137,7 +137,7 @@ def seen_videos(labels: Labels, paths: Mapping[str, Path], digests: Collection[s
     return seen
 
 
-def _file_digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
     """What a video keeps under any name: its size and the bytes at its middle."""
     images = frame_names(path) if path.is_dir() else ("",)
     file = path / images[len(images) // 2]
@@ -151,7 +151,7 @@ def _digests(labels: Labels, name: str, path: Path) -> list[str]:
     length = labels.videos[name].num_frames
     keys = [video_digest(name, length)]
     if path.exists():
-        keys.append(_file_digest(path))
+        keys.append(file_digest(path))
     if (group := labels.groups.get(name, name)) != name:
         keys.append(digest("group", group)[:12])
     return keys

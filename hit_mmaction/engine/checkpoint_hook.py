@@ -248,7 +248,10 @@ def _check_config(runner: Runner) -> None:
             "This loop would train without the config's split and sampling. "
             "Set train_cfg's type to HITTrainLoop or HITEpochTrainLoop."
         )
-    if runner.cfg.get("needs_poses") and (dataset.entity_files.perception or {}).get("pose") == NO_POSE:
+    if (
+        runner.cfg.get("needs_poses")
+        and (dataset.entity_files.perception or {}).get("pose") == NO_POSE
+    ):
         runner.logger.warning(
             "This recipe needs poses, and the entity files have none, so it trains without its "
             "pose stream and hands. Run `hit prepare` with `--pose rtmpose-s`."

@@ -65,7 +65,7 @@ def differences(
 def _probabilities(detector: HITDetector, features: Tensor) -> Tensor:
     head = detector.roi_head
     parts = [
-        head.probabilities(sample_head_inputs(features, cast, head.memory_reach), past_only=past)
+        head.probabilities(sample_head_inputs(features, cast, head), past_only=past)
         for cast in _CASTS
         for past in (False, True)
     ]

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from hit_mmaction.models.batching import HeadInputs
 from hit_mmaction.models.detector import HITDetector
-from hit_mmaction.models.movement import CHANNELS as MOVEMENT_CHANNELS
+from hit_mmaction.models.roi_head import HITRoIHead
 from hit_mmaction.structures.keypoints import NUM_JOINTS
 from hit_mmaction.video.random_access import probe, read_frames
 from hit_mmaction.video.sampling import Sampling
@@ -76,10 +76,10 @@ def sample_boxes(count: int, width: int, height: int) -> Tensor:
     return (corners * torch.tensor([width, height])).flatten(1)
 
 
-def sample_head_inputs(features: Tensor, counts: Sequence[int], reach: int) -> HeadInputs:
+def sample_head_inputs(features: Tensor, counts: Sequence[int], head: HITRoIHead) -> HeadInputs:
     """Deal ``[N, C]`` features out to so many persons, objects, hands and memory rows."""
     random = torch.Generator().manual_seed(0)
-    rows = cycle(range(len(features)))
+    rows, reach = cycle(range(len(features))), head.memory_reach
     persons, objects, hands, memory = (features[[*islice(rows, count)]] for count in counts)
     of_person, of_object, of_hand = (torch.arange(count) % _KEYFRAMES for count in counts[:3])
     keypoints = torch.rand(len(persons), NUM_JOINTS, 3, generator=random)
@@ -97,5 +97,5 @@ def sample_head_inputs(features: Tensor, counts: Sequence[int], reach: int) -> H
         hand_keyframe=of_hand,
         memory=memory,
         memory_step=torch.randint(3 * reach + 1, (len(memory),), generator=random),
-        movement=torch.rand(len(persons), MOVEMENT_CHANNELS, generator=random),
+        movement=torch.rand(len(persons), head.movement_channels, generator=random),
     )

@@ -116,7 +116,7 @@ def _write_backbone(detector: HITDetector, sampling: Sampling, path: Path) -> No
 
 
 def _write_head(head: HITRoIHead, path: Path) -> None:
-    inputs = sample_head_inputs(torch.ones(1, head.in_channels), (5, 6, 7, 9), head.memory_reach)
+    inputs = sample_head_inputs(torch.ones(1, head.in_channels), (5, 6, 7, 9), head)
     examples = {**inputs._asdict(), "past_only": torch.tensor(False)}
     if not head.movement_reach:
         del examples["movement"]

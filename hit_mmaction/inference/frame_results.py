@@ -13,6 +13,7 @@ from hit_mmaction.inference.stretches import Seen, Stretch
 from hit_mmaction.models.scoring_loop import Scored, Scorer
 from hit_mmaction.structures.keypoints import hand_boxes
 from hit_mmaction.structures.results import FrameResult, PersonResult
+from hit_mmaction.structures.scene import Scene
 from hit_mmaction.structures.view import View
 
 _VIDEO = "video"
@@ -48,6 +49,22 @@ def frame_results(
             )
         )
         yield FrameResult(seen.frame, seen.time, persons, entities.objects[:, :4], seen.after_gap)
+
+
+def clip_and_scene(stretch: Stretch, model: ActionModel, view: View) -> tuple[torch.Tensor, Scene]:
+    """A stretch's ``[3, T, H, W]`` RGB bytes, and its detected persons in those pixels."""
+    scene = model.rules.scene(
+        _VIDEO,
+        size=view.source_size,
+        frames=np.array([seen.frame for seen in stretch.around]),
+        steps=np.array([seen.tick for seen in stretch.around]) // model.sampling.step,
+        windows=stretch.windows,
+        entities=[seen.entities for seen in stretch.around],
+        num_classes=len(model.classes),
+        own=stretch.own,
+        pass_step=stretch.pass_step,
+    )
+    return torch.from_numpy(np.stack(stretch.images)).movedim(3, 0), scene.seen_through(view)
 
 
 def _with_actions(
@@ -91,20 +108,8 @@ def _keyframe_scores(
 
     for stretch in stretches:
         waiting.append(stretch.frames)
-        scene = model.rules.scene(
-            _VIDEO,
-            size=view.source_size,
-            frames=np.array([seen.frame for seen in stretch.around]),
-            steps=np.array([seen.tick for seen in stretch.around]) // model.sampling.step,
-            windows=stretch.windows,
-            entities=[seen.entities for seen in stretch.around],
-            num_classes=len(model.classes),
-            own=stretch.own,
-            pass_step=stretch.pass_step,
-        )
-        clip = torch.from_numpy(np.stack(stretch.images)).movedim(3, 0)
-        sample = ActionDataSample(scenes={"detected": scene.seen_through(view)})
-        yield from frames_of(scorer.add([clip], [sample]))
+        clip, scene = clip_and_scene(stretch, model, view)
+        yield from frames_of(scorer.add([clip], [ActionDataSample(scenes={"detected": scene})]))
     yield from frames_of(scorer.finish(_VIDEO))
 
 

@@ -47,6 +47,7 @@ class ActionModel:
         perception: What it was trained with, or else the default.
         identity: Plain values that differ whenever its files do.
         actors: What it learnt of who acts and how their boxes are drawn, if anything.
+        card: How it describes itself, unless it is one of MMAction2's.
     """
 
     network: Any
@@ -57,6 +58,7 @@ class ActionModel:
     perception: PerceptionSettings
     identity: object = None
     actors: ActorHead | None = None
+    card: ModelCard | None = None
 
 
 def load_model(
@@ -88,10 +90,10 @@ def load_model(
                 f"{name} is an export, which describes itself and runs on the CPU. "
                 "Leave out --config, --label-map and --device."
             )
-        model = _described(*load_exported(path), name, None)
+        model = described(*load_exported(path), name, None)
     else:
         model = _from_checkpoint(name, config, label_map)
-        _move(model.network, device or get_device())
+        move_network(model.network, device)
     files = [Path(file) for file in (path, config, label_map, *code) if file]
     return replace(model, identity=[fingerprint(file) or str(file) for file in files])
 
@@ -107,7 +109,7 @@ def _from_checkpoint(
     elif card := ModelCard.of(checkpoint := read_checkpoint(source), source):
         if config or label_map:
             raise InputError(f"{source} describes itself. Leave out --config and --label-map.")
-        model = _described(build_model(card.model, source), card, source, checkpoint)
+        model = described(build_model(card.model, source), card, source, checkpoint)
     elif config:
         model = _stock(_read_config(config), label_map, str(config))
     else:
@@ -128,7 +130,8 @@ def _is_published(name: str) -> bool:
     return not ("/" in name or name.endswith((*FILE_SUFFIXES, ".py")) or Path(name).exists())
 
 
-def _described(network: Any, card: ModelCard, source: str, checkpoint: dict | None) -> ActionModel:
+def described(network: Any, card: ModelCard, source: str, checkpoint: dict | None) -> ActionModel:
+    """A network with what its card says. ``source`` names it in errors."""
     try:
         sampling, rules = Sampling(**card.sampling), EntityRules(**card.entities)
         fits = len(card.classes) == network.roi_head.num_classes
@@ -142,7 +145,7 @@ def _described(network: Any, card: ModelCard, source: str, checkpoint: dict | No
     )
     classes = tuple(card.classes)
     return ActionModel(
-        network, classes, card.thresholds, sampling, rules, perception, actors=actors
+        network, classes, card.thresholds, sampling, rules, perception, actors=actors, card=card
     )
 
 
@@ -208,8 +211,9 @@ def _stock(config: Mapping[str, Any], label_map: str | Path | None, source: str)
     return ActionModel(network, classes, {}, sampling, rules, PerceptionSettings())
 
 
-def _move(network: Any, device: str) -> None:
+def move_network(network: Any, device: str | None) -> None:
+    """To a device that the user named, or else to the best there is."""
     try:
-        network.to(device)
+        network.to(device := device or get_device())
     except (RuntimeError, AssertionError) as error:
         raise InputError(f"The device {device} cannot be used ({error}). Try cpu.") from None

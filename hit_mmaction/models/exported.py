@@ -25,7 +25,7 @@ CLIPS = "clips"  # the backbone's input
 # Those of the head's options that matter outside its graph.
 _HEAD_OPTIONS = (
     *("in_channels", "num_classes", "featmap_stride"),
-    *("memory_reach", "memory_persons", "movement_reach", "edge_aware"),
+    *("memory_reach", "memory_persons", "movement_reach", "edge_aware", "posture"),
 )
 
 

@@ -24,6 +24,7 @@ from hit_mmaction.models.memory import Entry, MemoryBank, scene_entries
 from hit_mmaction.models.movement import CHANNELS as MOVEMENT_CHANNELS
 from hit_mmaction.models.movement import in_sight
 from hit_mmaction.models.person_sampler import PersonSampler, draw_actors
+from hit_mmaction.models.posture import CUES
 from hit_mmaction.models.scoring_loop import MemoryQueue
 from hit_mmaction.structures.scene import Scene
 
@@ -49,6 +50,7 @@ class HITRoIHead(BaseModule):
             steps. The paper's model, with 0, does not.
         edge_aware: A box that the frame's edge cuts short is no movement, and someone who is mostly
             out of the picture gets low scores. Otherwise leaving can look like falling.
+        posture: Add the cues of ``describe_posture`` to movement, as a person's last channels.
         streams: ``"rgb"``, ``"pose"``, both, or neither for the bare backbone and classifier.
         units: Any of ``"person"``, ``"object"``, ``"hand"`` and ``"memory"``.
         ima: Whether the streams use intra-modality aggregation.
@@ -84,6 +86,7 @@ class HITRoIHead(BaseModule):
         memory_persons: int = 5,
         movement_reach: int = 0,
         edge_aware: bool = False,
+        posture: bool = False,
         streams: Sequence[str] = STREAMS,
         units: Sequence[str] = UNITS,
         ima: bool = True,
@@ -101,13 +104,16 @@ class HITRoIHead(BaseModule):
         super().__init__()
         self.in_channels, self.num_classes = in_channels, num_classes
         self.featmap_stride = featmap_stride
-        movement_channels = MOVEMENT_CHANNELS if movement_reach else 0
+        if posture and not movement_reach:
+            raise InputError("The head's posture cues need a movement_reach, such as 40.")
+        movement_channels = MOVEMENT_CHANNELS + posture * len(CUES) if movement_reach else 0
         self.feature_input = FeatureInput(in_channels, centred=centred, dropout=feature_dropout)
         self.movement_input = FeatureInput(
             movement_channels, centred=centred, dropout=feature_dropout
         )
         self.memory_reach, self.memory_persons = memory_reach, memory_persons
         self.movement_reach, self.edge_aware = movement_reach, edge_aware
+        self.movement_channels, self.posture = movement_channels, posture
         self.remembers = bool(streams and num_layers and "memory" in units)
         self.pose_encoder = self.interaction = neck = None
         if "pose" in streams:
@@ -196,7 +202,9 @@ class HITRoIHead(BaseModule):
 
     def attach(self, regions: Regions, features: Tensor) -> PooledClip:
         """A clip's scenes with their ``[N, C]`` features, and the movement that this head takes."""
-        return regions.attach(features, self.movement_reach, edge_aware=self.edge_aware)
+        return regions.attach(
+            features, self.movement_reach, edge_aware=self.edge_aware, posture=self.posture
+        )
 
     def loss(self, x: Any, _proposals: object, data_samples: Sequence[BaseDataElement]) -> dict:
         """The losses of a batch, as ``FastRCNN`` asks for them."""

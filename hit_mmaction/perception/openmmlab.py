@@ -20,7 +20,9 @@ _OPTIONS = {"mmaction": "--model", "mmdet": "--detector", "mmpose": "--pose"}
 # Of the RTMPose models, MMPose's own index has a short name only for rtmpose-l.
 _PRESETS = {
     ("mmdet", "paper"): "faster-rcnn_r50_fpn_mstrain_3x_coco",
-    **{("mmpose", f"rtmpose-{size}"): f"rtmpose-{size}_8xb256-420e_body8-256x192" for size in "tsm"},
+    **{
+        ("mmpose", f"rtmpose-{size}"): f"rtmpose-{size}_8xb256-420e_body8-256x192" for size in "tsm"
+    },
 }
 
 

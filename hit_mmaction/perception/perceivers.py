@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from hit_mmaction.perception.huggingface_detector import HuggingFaceDetector
 
 
-
 class Perceivers:
     """Loads the models that the settings name, unless entity files are ``given`` in their place.
 

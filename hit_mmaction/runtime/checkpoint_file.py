@@ -37,11 +37,11 @@ def read_checkpoint(source: str | Path, remedy: str = "") -> dict:
     path = Path(source).expanduser()
     if _is_hub_name(source):
         try:
-            return _read(_hub_file(source, remedy), source, ".safetensors")
+            return _read(hub_file(source, remedy), source, ".safetensors")
         except InputError:
             if not isinstance(huggingface_hub.try_to_load_from_cache(source, HUB_FILE), str):
                 raise
-        return _read(_hub_file(source, remedy, afresh=True), source, ".safetensors")
+        return _read(hub_file(source, remedy, afresh=True), source, ".safetensors")
     if path.is_dir():
         raise InputError(f"{source} is a folder. Give the checkpoint file in it.")
     elif not path.exists():
@@ -113,14 +113,15 @@ def _is_hub_name(source: str) -> bool:
     )
 
 
-def _hub_file(name: str, remedy: str, *, afresh: bool = False) -> Path:
+def hub_file(name: str, remedy: str, *, file: str = HUB_FILE, afresh: bool = False) -> Path:
+    """A file of a Hugging Face model. One that was downloaded before needs no network."""
     try:
-        cached = huggingface_hub.try_to_load_from_cache(name, HUB_FILE)
+        cached = huggingface_hub.try_to_load_from_cache(name, file)
         if isinstance(cached, str) and not afresh:
             return Path(cached)
-        return Path(huggingface_hub.hf_hub_download(name, HUB_FILE, force_download=afresh))
+        return Path(huggingface_hub.hf_hub_download(name, file, force_download=afresh))
     except Exception as error:  # The hub lets its HTTP client's own errors through.
-        raise _failed_download(f"{HUB_FILE} of {name} on Hugging Face", error, remedy) from error
+        raise _failed_download(f"{file} of {name} on Hugging Face", error, remedy) from error
 
 
 def _read_url(url: str, remedy: str) -> dict:

@@ -93,7 +93,7 @@ def plain(work):
 
 @given(counts=st.tuples(*[st.integers(0, 7)] * 4), past_only=st.booleans())
 def test_the_head_matches_torch_for_any_cast(original, plain, counts, past_only):
-    inputs = sample_head_inputs(torch.rand(9, 12), counts, 3)
+    inputs = sample_head_inputs(torch.rand(9, 12), counts, original.roi_head)
     # A second video in the batch, whose steps differ from the first's only beyond 32 bits.
     inputs.person_step[1::2] += 1 << 32
     inputs.memory_step[1::2] += 1 << 32

@@ -1,16 +1,16 @@
 """X-CLIP's video encoder (Ni et al. 2022), which is quick enough for a CPU."""
 
+import copy
 from typing import Any, cast
 
 import torch
+import torch.nn.functional as F
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.models.backbones.state import backbone_state, fill
 from hit_mmaction.runtime.checkpoint_file import read_checkpoint
-
-_PREFIX = "vision_model."
 
 
 @MODELS.register_module()
@@ -36,15 +36,13 @@ class XCLIP(nn.Module):
     def init_weights(self) -> None:
         if self.pretrained:
             remedy = "Use `--cfg-options model.backbone.pretrained=FILE`."
-            state = backbone_state(read_checkpoint(self.pretrained, remedy))
-            vision = {
-                name.removeprefix(_PREFIX): weights
-                for name, weights in state.items()
-                if name.startswith(_PREFIX) and not name.endswith("position_ids")
-            }
-            fill(self.encoder, vision, self.pretrained)
+            self.take(backbone_state(read_checkpoint(self.pretrained, remedy)), self.pretrained)
 
-    def forward(self, clips: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def take(self, state: dict[str, Tensor], source: str) -> None:
+        """Fill it from the weights of a whole ``XCLIPModel``."""
+        fill_part(self.encoder, state, "vision_model.", source)
+
+    def forward(self, clips: Tensor) -> tuple[Tensor, ...]:
         """Encode ``[batch, 3, T, H, W]`` clips.
 
         Returns:
@@ -65,3 +63,55 @@ class XCLIP(nn.Module):
         trend = (summary * slope.view(-1, 1, 1)).sum(2, keepdim=True)
         # At these scales the class token has the most spread, as it generalises best.
         return patches / 2, summary, trend
+
+
+@MODELS.register_module()
+class XCLIPEmbedder(XCLIP):
+    """Adds a fourth pathway of one cell: the clip as a unit vector, which texts are compared with.
+
+    Args:
+        pretrained: As for ``XCLIP``.
+        options: Likewise. ``mit_hidden_size`` is the vector's length.
+    """
+
+    def __init__(self, pretrained: str | None = None, **options: Any) -> None:
+        from transformers.models.x_clip.modeling_x_clip import (
+            XCLIPMultiframeIntegrationTransformer,
+        )
+
+        super().__init__(pretrained, **options)
+        config = copy.copy(self.encoder.config)
+        self.projection = nn.Linear(config.hidden_size, config.mit_hidden_size, bias=False)
+        for name in (
+            "hidden_size",
+            "intermediate_size",
+            "num_hidden_layers",
+            "num_attention_heads",
+        ):
+            setattr(config, name, getattr(config, f"mit_{name}"))
+        self.integration = XCLIPMultiframeIntegrationTransformer(config)
+        nn.init.zeros_(self.integration.position_embedding)  # transformers leaves it unset.
+
+    def take(self, state: dict[str, Tensor], source: str) -> None:
+        super().take(state, source)
+        fill_part(self.projection, state, "visual_projection.", source)
+        fill_part(self.integration, state, "mit.", source)
+
+    def forward(self, clips: Tensor) -> tuple[Tensor, ...]:
+        patches, summary, trend = super().forward(clips)
+        return patches, summary, trend, self.embed(summary)
+
+    def embed(self, summary: Tensor) -> Tensor:
+        """Class tokens ``[batch, C, T, 1, 1]`` to unit vectors ``[batch, E, 1, 1, 1]``."""
+        frames = self.projection(summary.flatten(2).transpose(1, 2))
+        return F.normalize(self.integration(frames).pooler_output)[..., None, None, None]
+
+
+def fill_part(network: nn.Module, state: dict[str, Tensor], prefix: str, source: str) -> None:
+    """Load those of an ``XCLIPModel``'s weights whose names start with ``prefix``."""
+    part = {
+        name.removeprefix(prefix): weights
+        for name, weights in state.items()
+        if name.startswith(prefix) and not name.endswith("position_ids")
+    }
+    fill(network, part, source)

@@ -48,7 +48,7 @@ class CloseUps:
     def for_training(self, scene: Scene) -> Scene:
         """The scene without the bystanders who are past ``max_count``."""
         persons = scene.persons
-        actors, tracks = persons.track[persons.targets.any(1)], _by_prominence(persons)
+        actors, tracks = persons.track[persons.targets.any(1)], by_prominence(persons)
         others = tracks[~np.isin(tracks, actors)]
         left_out = others[max(self.max_count - (len(tracks) - len(others)), 1) :]
         return scene.keeping(~np.isin(persons.track, left_out))[0] if len(left_out) else scene
@@ -68,7 +68,7 @@ def _hugging(boxes: np.ndarray, frame: tuple[int, int]) -> np.ndarray:
     return np.concatenate([np.floor(low), np.ceil(high)]).astype(int)
 
 
-def _by_prominence(persons: Persons) -> np.ndarray:
+def by_prominence(persons: Persons) -> np.ndarray:
     """Track numbers, the largest and surest first."""
     tracks, rows = np.unique(persons.track, return_inverse=True)
     heights = persons.xyxy[:, 3] - persons.xyxy[:, 1]
@@ -79,7 +79,7 @@ def _crops(scene: Scene, crop_of: Callable[..., np.ndarray]) -> np.ndarray:
     persons, (_, everyone, _, in_pass) = scene.persons, scene.around
     everyone = everyone.take(in_pass[everyone.keyframe])
     crops, chosen = np.zeros((len(persons), 4), int), np.zeros((0, 4), int)
-    for track in _by_prominence(persons):
+    for track in by_prominence(persons):
         if everyone.score[own := everyone.track == track].max() < _LEAST_SCORE:
             crops[persons.track == track] = 0, 0, *scene.size
             continue

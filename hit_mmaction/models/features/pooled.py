@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hit_mmaction.models.movement import BOX_CHANNELS
+from hit_mmaction.models.movement import BOX_CHANNELS, CHANNELS
 from hit_mmaction.structures.scene import Scene
 
 
@@ -20,7 +20,8 @@ class PooledScene:
         person_rows: ``[P]`` indices into ``features``.
         hand_rows: ``[P]`` likewise, or -1 for a person with no wrist.
         object_rows: ``[O]`` likewise.
-        movement: ``[P, M]`` from ``describe_movement``. ``M`` is 0 for a head that takes none.
+        movement: ``[P, M]`` from ``describe_movement`` and ``describe_posture``, as far as the
+            head takes them.
     """
 
     scene: Scene
@@ -46,6 +47,6 @@ class PooledScene:
         persons = replace(self.scene.persons, keypoints=np.zeros_like(self.scene.persons.keypoints))
         no_hands = np.full_like(self.hand_rows, -1)
         movement = self.movement.copy()
-        movement[:, BOX_CHANNELS:] = 0
+        movement[:, BOX_CHANNELS:CHANNELS] = 0
         scene = replace(self.scene, persons=persons)
         return replace(self, scene=scene, hand_rows=no_hands, movement=movement)

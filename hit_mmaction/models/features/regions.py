@@ -10,6 +10,7 @@ from torch import Tensor
 from hit_mmaction.models.features.close_ups import CloseUps
 from hit_mmaction.models.features.pooled import PooledScene
 from hit_mmaction.models.movement import describe_movement
+from hit_mmaction.models.posture import describe_posture
 from hit_mmaction.structures.boxes import pairwise_iou
 from hit_mmaction.structures.keypoints import hand_boxes
 from hit_mmaction.structures.scene import Scene
@@ -89,7 +90,12 @@ class Regions:
             yield Pass(crop, size, boxes, counts, self._windows)
 
     def attach(
-        self, features: Tensor, movement_reach: int = 0, *, edge_aware: bool = False
+        self,
+        features: Tensor,
+        movement_reach: int = 0,
+        *,
+        edge_aware: bool = False,
+        posture: bool = False,
     ) -> dict[str, PooledScene]:
         """Give each scene its share of the ``[len(self), C]`` features, and its movement."""
         rows = torch.from_numpy(self._rows).to(features.device, non_blocking=True)
@@ -103,6 +109,8 @@ class Regions:
             movement = np.zeros((len(persons), 0), np.float32)
             if movement_reach:
                 movement = describe_movement(scene, movement_reach, edge_aware=edge_aware)
+            if posture:
+                movement = np.hstack([movement, describe_posture(scene, movement_reach)])
             pooled[name] = PooledScene(scene, features, persons, hand_rows, objects, movement)
         return pooled
 

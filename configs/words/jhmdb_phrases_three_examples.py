@@ -1,0 +1,4 @@
+# The phrases and three examples of each class from the training videos: the mean of five draws.
+_base_ = "jhmdb_phrases.py"
+
+test_cfg = dict(examples=3, draws=5)
