@@ -11,7 +11,7 @@ from hit_mmaction.cli.main import main
 from hit_mmaction.errors import InputError
 from hit_mmaction.words.xclip_source import XCLIPSource
 
-COLOURS = dict(red=(220, 30, 30), green=(30, 220, 30), blue=(30, 30, 220))
+COLOURS = dict(red=(220, 30, 30), amber=(220, 110, 30), blue=(30, 30, 220))
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +47,7 @@ def test_both_encoders_equal_transformers(xclip):
 @pytest.mark.parametrize("live", [False, True])
 def test_examples_alone_give_events_and_are_encoded_once(xclip, clips, looks, live):
     inferencer = HITInferencer(examples=clips / "examples", xclip=xclip, live=live)
-    for colour, expected in dict(red=["red_light"], green=["green_light"], blue=[]).items():
+    for colour, expected in dict(red=["red_light"], amber=["amber_light"], blue=[]).items():
         list(detection := inferencer(clips / f"{colour}.mp4"))
         assert [event.action for event in detection.events] == expected
     looks.clear()
@@ -68,9 +68,9 @@ def test_detect_is_done_again_for_other_words_only(xclip, clips, looks, tmp_path
 
 
 def test_a_saved_model_and_its_export_score_alike_without_x_clip(xclip, clips, looks, tmp_path):
-    words = "Red Light: a red lamp, green light, walking, sit/stand, none: waiting"
+    words = "Red Light: a red lamp, amber light, walking, sit/stand, none: waiting"
     made = HITInferencer(actions=words, examples=clips / "examples", xclip=xclip)
-    assert made.model.classes == ("Red Light", "green light", "walking", "sit/stand")
+    assert made.model.classes == ("Red Light", "amber light", "walking", "sit/stand")
     options = [f"--actions={words}", f"--examples={clips}/examples", f"--xclip={xclip}"]
     assert main(["make", f"{tmp_path}/model.pth", *options]) == 0
     assert main(["make", f"{tmp_path}/model.pth", *options]) == 1
@@ -115,8 +115,8 @@ def test_it_trains_further_from_where_it_stands(xclip, clips, looks, write_clip,
             inferencer.model.classes[row.argmax()] if row.max() > 0.5 else None for row in means
         ]
 
-    assert best_after(1, 0.0) == ["red light", "green light", None]
-    assert best_after(30, 0.01) == ["red light", "green light", "blue light"]
+    assert best_after(1, 0.0) == ["red light", "amber light", None]
+    assert best_after(30, 0.01) == ["red light", "amber light", "blue light"]
 
 
 def test_trials_are_averaged_and_a_set_keeps_to_its_own_videos(xclip, demo_data, runner_for):
@@ -169,5 +169,5 @@ def test_bad_examples_and_options_are_named(xclip, clips, looks, write_clip, tmp
     refused("bowing holds no video")
     with pytest.raises(InputError, match="has its own actions"):
         HITInferencer("model.pth", actions="rowing")
-    with pytest.warns(UserWarning, match="does not name 'green_light'"):
+    with pytest.warns(UserWarning, match="does not name 'amber_light'"):
         make_model("red light", clips / "examples", xclip=xclip)
