@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from mmengine import Config
 from mmengine.registry import MODELS
 
@@ -64,3 +65,14 @@ def test_version_1_converted_weights():
     load_backbone(network, str(STORED / "converted_v1.pth"))
     state = network.state_dict()
     assert [weights.unique().item() for weights in state.values()] == [*range(len(state))]
+
+
+def test_a_version_3_classifier_made_from_words_and_examples():
+    """Its scores also rest on constants in the code, which stored models rely on."""
+    stored = torch.load(STORED / "phrase_classifier_v3.pth")
+    classifier = MODELS.build(stored["config"]).eval()
+    classifier.name_classes(stored["classes"])
+    classifier.load_state_dict(stored["weights"])
+    scores = classifier.probabilities(classifier(stored["persons"]))
+    assert stored["scores"].logit().std(0).min() > 1
+    torch.testing.assert_close(scores.logit(), stored["scores"].logit(), atol=0.01, rtol=0)
