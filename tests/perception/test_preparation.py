@@ -109,7 +109,8 @@ def test_bad_videos_are_named_on_every_run(dataset, hit, capsys):
         errors = capsys.readouterr().err
         assert "walk/a" in errors and "00004.png" in errors
     assert stored(dataset).videos == NAMES[1:]
-    assert stored(dataset).covered(NAMES[1], np.arange(7)).sum() == 3
+    assert stored(dataset).covered(NAMES[1], np.arange(7)).all()
+    assert np.flatnonzero(stored(dataset).lost(NAMES[1], np.arange(7))).tolist() == [3]
 
 
 def test_other_files_and_other_runs_are_respected(dataset, hit, capsys):
