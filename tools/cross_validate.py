@@ -7,10 +7,11 @@ With ``--results``, nothing is trained: those files are scored and compared on t
 """
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 
+from mmaction.registry import DATASETS
 from mmengine import Config, DictAction
-from mmengine.registry import DATASETS
 from tabulate import tabulate
 
 import hit_mmaction.plugin  # noqa: F401
@@ -38,19 +39,18 @@ def main() -> None:
         return config
 
     config = config_with([])
-    if args.results:
-        dataset = DATASETS.build(with_shared_settings(config.test_dataloader.dataset, config))
-        scored = (
-            (str(path), HeldOut(dataset.labels, [*dataset.footage], read_results(path)))
-            for path in args.results
-        )
-    else:
-        scored = (
-            (" ".join(options) or "the config", cross_validate(config_with(options), args.folds))  # type: ignore[misc]
-            for options in ([], *args.variant)
-        )
+
+    def scored() -> Iterator[tuple[str, HeldOut]]:
+        if args.results:
+            dataset = DATASETS.build(with_shared_settings(config.test_dataloader.dataset, config))
+            for path in args.results:
+                yield str(path), HeldOut(dataset.labels, [*dataset.footage], read_results(path))
+        for options in () if args.results else ([], *args.variant):
+            if held_out := cross_validate(config_with(options), args.folds):
+                yield " ".join(options) or "the config", held_out
+
     first, rows = None, []
-    for name, (labels, videos, found) in scored:
+    for name, (labels, videos, found) in scored():
         figures = {
             f"{protocol} {figure}": values
             for protocol in args.protocols or config.val_evaluator.protocols
