@@ -28,7 +28,7 @@ data_root = "{{{{ fileDirname }}}}"
 work_dir = data_root + "/run"
 classes = {classes}
 {model}
-dataset = dict(type="ImportedDataset")
+dataset = dict(type="ImportedDataset", fits_boxes=True)
 train_dataloader = dict(dataset=dataset)
 val_dataloader = dict(dataset=dataset)
 test_dataloader = dict(dataset=dataset)

@@ -123,7 +123,7 @@ def test_boxes_drawn_on_a_larger_copy_are_scaled(run_import):
         (export(track("wave", box(60))), "frame 60 is not one of its task's"),
         (export(track("a", box(0), box(10**8)), task="<size>999999999</size>"), "limit"),
         (export("<a>" * 100), "nested"),
-        (export(track("person", box(0))), "no box has an action"),
+        (export(track("person", box(0))), "no box or time has an action"),
     ],
 )
 def test_bad_exports_are_refused(run_import, text, message):
