@@ -45,7 +45,9 @@ def main() -> None:
             dataset = DATASETS.build(with_shared_settings(config.test_dataloader.dataset, config))
             for path in args.results:
                 yield str(path), HeldOut(dataset.labels, [*dataset.footage], read_results(path))
-        for options in () if args.results else ([], *args.variant):
+            return
+        variants: list[list[str]] = [[], *args.variant]
+        for options in variants:
             if held_out := cross_validate(config_with(options), args.folds):
                 yield " ".join(options) or "the config", held_out
 
