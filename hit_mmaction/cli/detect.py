@@ -6,6 +6,7 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hit_mmaction.cli._model_options import add_device_argument, add_import_argument
 from hit_mmaction.cli._perception_options import add_perception_arguments
 from hit_mmaction.cli._word_options import add_word_arguments
 from hit_mmaction.errors import InputError
@@ -23,16 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--model",
         help="a checkpoint, an exported folder, or the name of an AVA detector of MMAction2's",
     )
-    add(
-        "--import",
-        action="append",
-        default=[],
-        dest="imports",
-        metavar="MODULE_OR_FILE",
-        help="import this first, for a model or an output format of your own",
-    )
+    add_import_argument(parser, "a model or an output format of your own")
     add("--out", required=True, type=Path, metavar="DIR", help="gets a folder for each video")
-    add("--device", help="such as cpu or cuda:1 (default: the best there is)")
+    add_device_argument(parser)
     add("--fps", type=float, help="the frame rate of frame folders and raw streams")
     add(
         "--live",

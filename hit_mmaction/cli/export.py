@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from hit_mmaction.cli._model_options import add_import_argument
 from hit_mmaction.cli._word_options import add_word_arguments
 from hit_mmaction.errors import InputError
 
@@ -17,14 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--int8", **videos, help="also quantise the backbone, calibrated on these: less exact"
     )
-    parser.add_argument(
-        "--import",
-        dest="imports",
-        metavar="MODULE_OR_FILE",
-        action="append",
-        default=[],
-        help="import this first, for a model with classes of your own",
-    )
+    add_import_argument(parser)
     add_word_arguments(parser)
 
 

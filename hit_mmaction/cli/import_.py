@@ -5,6 +5,7 @@ import shlex
 from dataclasses import fields
 from pathlib import Path
 
+from hit_mmaction.cli._model_options import add_import_argument
 from hit_mmaction.labels.options import ImportOptions
 
 
@@ -50,14 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "and an hour of labelled video)",
     )
     add("--from", dest="start", metavar="CHECKPOINT", help="an earlier model to fine-tune")
-    config.add_argument(
-        "--import",
-        dest="imports",
-        action="append",
-        default=[],
-        metavar="MODULE_OR_FILE",
-        help="import this first, for a model with classes of your own",
-    )
+    add_import_argument(config)
 
     add = parser.add_argument_group("where the labels leave a doubt").add_argument
     add(

@@ -4,6 +4,7 @@ import argparse
 import shlex
 from pathlib import Path
 
+from hit_mmaction.cli._model_options import add_device_argument
 from hit_mmaction.cli._perception_options import add_perception_arguments, chosen_perception
 from hit_mmaction.cli._word_options import add_word_arguments
 from hit_mmaction.errors import InputError
@@ -13,7 +14,7 @@ from hit_mmaction.perception.settings import PerceptionSettings
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("out", metavar="MODEL", type=Path, help="the .pth file to write")
     parser.add_argument("--force", action="store_true", help="replace that file if it exists")
-    parser.add_argument("--device", help="such as cpu or cuda:1 (default: the best there is)")
+    add_device_argument(parser)
     add_word_arguments(parser)
     add_perception_arguments(parser)
 

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hit_mmaction.cli._model_options import add_device_argument
 from hit_mmaction.cli._perception_options import add_perception_arguments, chosen_perception
 from hit_mmaction.errors import InputError
 
@@ -25,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--videos", type=Path, metavar="DIR", help="do every video in this folder instead")
     add("--keyframes", action="store_true", help="do only one frame a second, as AVA needs")
     add("--force", action="store_true", help="replace entity files that were made otherwise")
-    add("--device", help="such as cpu or cuda:1 (default: the best there is)")
+    add_device_argument(parser)
     add("--entities", type=Path, metavar="PATH", help="entity files, in place of the detector")
     add("--keypoints", type=Path, metavar="FILE", help="poses to go with --entities")
     add("--split", type=int, default=1, help="the benchmark's split to learn actors from")

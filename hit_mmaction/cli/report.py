@@ -5,6 +5,8 @@ import re
 import sys
 from pathlib import Path
 
+from hit_mmaction.cli._model_options import add_import_argument
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -17,14 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="whose attention to show: a test video, a frame from 0, and the Nth person from the "
         "left (default: the worst mistake's)",
     )
-    add(
-        "--import",
-        action="append",
-        default=[],
-        dest="imports",
-        metavar="MODULE_OR_FILE",
-        help="import this first, for a model with classes of your own",
-    )
+    add_import_argument(parser)
     add("--data", type=Path, metavar="DIR", help="where the data is, if it has moved")
     add("--out", type=Path, metavar="FILE", help="the page (default: RUN/report.html)")
 
