@@ -113,12 +113,15 @@ class LabelledVideo:
             None means all of them. Other frames are neither trained on nor scored.
         times: ``[num_frames]`` seconds from the first frame. None means that the frames come at
             the model's own rate, as a benchmark's do.
+        only_boxed: The labels speak only of the persons who have a box, as corrections do. Anybody
+            else is neither trained on nor scored, also in a labelled frame.
     """
 
     num_frames: int
     size: tuple[int, int]
     labelled_frames: np.ndarray | None = None
     times: np.ndarray | None = None
+    only_boxed: bool = False
 
     def periods(self) -> np.ndarray:
         """``[num_frames]`` seconds for which each frame lasts, without jumps of the clock."""
@@ -150,11 +153,17 @@ class Labels:
 
     @cached_property
     def timed_videos(self) -> dict[str, TimedActions]:
-        """The videos that are labelled with times, each with its spans."""
+        """The videos that are labelled with times, each with its spans.
+
+        A corrected video is among them even if all its events were rejected, as its boxes are a
+        model's own.
+        """
         timed = self.timed.take(np.argsort(self.timed.video, kind="stable"))
         videos, starts, counts = np.unique(timed.video, return_index=True, return_counts=True)
         parts = map(timed.take, map(slice, starts, starts + counts))
-        return dict(zip((self.boxes.video_names[at] for at in videos), parts, strict=True))
+        corrected = {name: TimedActions() for name, own in self.videos.items() if own.only_boxed}
+        names = (self.boxes.video_names[at] for at in videos)
+        return corrected | dict(zip(names, parts, strict=True))
 
     def boxed_videos(self, videos: Iterable[str]) -> list[str]:
         """Those of some videos on which boxes can be learnt and scored.

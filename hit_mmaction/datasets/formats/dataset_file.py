@@ -22,7 +22,8 @@ from hit_mmaction.structures.problems import RowPlaces
 from hit_mmaction.video.folder import is_frame_name
 
 FILE_NAME = "labels.json"
-VERSION = 2  # 2 added times, and groups. In version 1 those are what the names tell.
+# 2 added times and groups, which in version 1 are what the names tell. 3 added `only_boxed`.
+VERSION = 3
 
 _Count = Annotated[int, msgspec.Meta(gt=0)]
 
@@ -40,6 +41,7 @@ class _Video(msgspec.Struct):
     labelled_frames: str | None
     times: str | None
     group: str | None = None
+    only_boxed: bool = False
 
 
 class _Boxes(msgspec.Struct):
@@ -120,6 +122,7 @@ def write_dataset(
             labelled_frames=None if video.labelled_frames is None else _pack(video.labelled_frames),
             times=None if video.times is None else _pack(video.times, "<f8"),
             group=labels.groups.get(name),
+            only_boxed=video.only_boxed,
         )
         for name, video in labels.videos.items()
     }
@@ -184,6 +187,7 @@ def _unpack_file(stored: _File, folder: Path) -> StoredDataset:
             video.size,
             None if video.labelled_frames is None else _unpack(video.labelled_frames),
             None if video.times is None else _unpack_floats(video.times, "<f8", video.num_frames),
+            video.only_boxed,
         )
         for name, video in stored.videos.items()
     }

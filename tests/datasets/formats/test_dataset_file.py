@@ -48,6 +48,13 @@ def test_version_2_opens():
     assert (stored.labels.timed.rows(), str(stored.places[3])) == ([[1, 1, 1, 2]], "a.csv, line 9")
 
 
+def test_version_3_opens():
+    labels = open_dataset(STORED.with_name("labels_v3.json")).labels
+    assert [video.only_boxed for video in labels.videos.values()] == [True, False]
+    spans = {name: len(spans) for name, spans in labels.timed_videos.items()}
+    assert spans == {"yard": 0, "hall/b": 1}
+
+
 def test_version_1_gets_the_groups_that_its_names_tell(tmp_path):
     text = STORED.read_text("utf-8").replace('"yard"', '"s1_yard"')
     (tmp_path / "labels.json").write_text(text, "utf-8")
@@ -68,7 +75,7 @@ def test_a_changed_video_is_refused(project):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 3, "boxes": None}, "Upgrade"),
+        ({"version": 99, "boxes": None}, "Upgrade"),
         ({"actions": ["wave"]}, "does not list"),
         ({"subsets": {"train": ["roof"]}}, "'roof'"),
         ({"timed": dict.fromkeys(("video", "action", "first", "stop"), "AAAAAA==")}, "damaged"),
