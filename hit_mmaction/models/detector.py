@@ -23,7 +23,8 @@ from hit_mmaction.models.features.regions import Pass, Regions
 from hit_mmaction.models.preprocessor import ClipPreprocessor
 from hit_mmaction.models.roi_head import PooledClip, as_pathways, scenes_of
 from hit_mmaction.runtime.accelerate import Network, accelerate, channels_last
-from hit_mmaction.runtime.precision import fast_dtype
+from hit_mmaction.runtime.calibration import Examples
+from hit_mmaction.runtime.precision import fast_dtype, uses_int8
 from hit_mmaction.structures.scene import Scene
 from hit_mmaction.video.clip import Clip
 
@@ -150,6 +151,10 @@ class HITDetector(FastRCNN):
     def _learning(self) -> bool:
         return self.training and not self.frozen
 
+    @property
+    def _int8_examples(self) -> Examples | None:
+        return getattr(self.backbone, "int8_examples", None)
+
     def _features(self, clips: Sequence[tuple[Clip | Tensor, Regions]]) -> list[Tensor]:
         """Each clip's ``[N, C]`` features. Passes of the same shape share a batch."""
         # On a CPU a batch is no faster, and its rounding would depend on the batch.
@@ -178,15 +183,17 @@ class HITDetector(FastRCNN):
             with torch.autocast(batch.device.type, dtype) if half else nullcontext():
                 outputs = self.backbone(batch)
         else:
-            self._accelerated = self._accelerated or accelerate(self.backbone, batch.device)
             with torch.autocast(batch.device.type, enabled=False):
+                if self._accelerated is None:
+                    self._accelerated = accelerate(self.backbone, batch.device, self._int8_examples)
                 outputs = self._accelerated(batch)
         return as_pathways(outputs)
 
     def _cached(self, clip: Clip, regions: Regions) -> Tensor:
         if self._cache is None:
-            precision = fast_dtype(self.data_preprocessor.scale.device) if self.fast else None
-            settings = f"{self._settings} {precision}"
+            device = self.data_preprocessor.scale.device
+            precision = "int8" if self._int8_examples and uses_int8(device) else fast_dtype(device)
+            settings = f"{self._settings} {precision if self.fast else None}"
             shape = (len(clip.frames), *map(int, next(regions.passes()).size))
             self._cache = FeatureCache(self.backbone, settings, self._probe, shape)
         source, pixels = clip.identity().encode(), cache(lambda: _pixels(clip))

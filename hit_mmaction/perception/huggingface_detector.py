@@ -1,7 +1,10 @@
-"""Object detectors from Hugging Face's ``transformers``, such as DETR."""
+"""Object detectors from Hugging Face, such as DETR."""
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -9,21 +12,22 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_weights
-from torchvision.ops import box_convert
-from transformers import AutoImageProcessor, AutoModelForObjectDetection, PreTrainedConfig
-from transformers.utils import logging
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import digest
 from hit_mmaction.perception.actors.features import FeatureSource, FrameFeatures
+from hit_mmaction.perception.detr import build_detr, is_plain_detr
 from hit_mmaction.perception.settings import PerceptionSettings, is_hugging_face
 from hit_mmaction.runtime.accelerate import accelerate
+from hit_mmaction.runtime.calibration import drawn_pictures
+from hit_mmaction.runtime.checkpoint_file import HUB_FILE, hub_file, read_checkpoint
 from hit_mmaction.video.frames import Frame, Size, display_size
 
 _STRIDE = 32
 _MAX_ASPECT = 2.5
 _FROZEN_NORM_EPSILON = 1e-5
 _HINTED_PERSONS = 16
+_CONFIG = "config.json"
 
 
 class _Network(nn.Module):
@@ -50,6 +54,78 @@ class _Network(nn.Module):
         return outputs.logits, outputs.pred_boxes, stages[0].permute(0, 2, 3, 1), encoded
 
 
+class _LibraryModel:
+    """Any detector, as ``transformers`` runs it.
+
+    Attributes:
+        last_bias: Of the layer that scores classes, if it is named as DETR's is.
+        fixed_size: That of its frames, unless it takes any.
+    """
+
+    def __init__(self, name: str, device: str) -> None:
+        self._device, (self._processor, model) = device, _load(name)
+        self.class_names: dict[int, str] = dict(model.config.id2label)
+        scoring = getattr(model, "class_labels_classifier", None)
+        self.last_bias: list[float] = [*scoring.parameters()][-1].tolist() if scoring else []
+        self.is_detr = model.config.model_type == "detr"
+        size = self._processor.size
+        self.fixed_size = (size["width"], size["height"]) if size.get("height") else None
+        if getattr(getattr(model.config, "backbone_config", None), "backbone", "") == "resnet50":
+            _fold_frozen_norms(model)
+        self._network = accelerate(_Network(model, self.is_detr).to(device))
+
+    def __call__(self, images: list[np.ndarray]) -> tuple[Tensor, ...]:
+        pixels = self._processor(
+            images=images, do_resize=False, do_pad=False, return_tensors="pt"
+        ).pixel_values
+        return self._network(pixels.to(self._device))
+
+    def rows(self, logits: Tensor, boxes: Tensor, least: float, size: Size) -> list[np.ndarray]:
+        results = self._processor.post_process_object_detection(
+            SimpleNamespace(logits=logits, pred_boxes=boxes),
+            threshold=least,
+            target_sizes=[size[::-1]] * len(boxes),
+        )
+        return [np.column_stack([r["boxes"], r["scores"], r["labels"]]) for r in results]
+
+
+class _PlainDetr:
+    """DETR as published, on this package's own layers. It stands in for a ``_LibraryModel``."""
+
+    is_detr, fixed_size = True, None
+
+    def __init__(self, name: str, device: str) -> None:
+        config, colours = (_read_json(name, file) for file in (_CONFIG, "preprocessor_config.json"))
+        if not (is_plain_detr(config) and colours["do_normalize"]):
+            raise ValueError(f"{name} is another network.")
+        weights = read_checkpoint(_find(name, HUB_FILE))
+        resnet, transformer = (half.to(device) for half in build_detr(config, weights))
+        self.class_names = {int(number): label for number, label in config["id2label"].items()}
+        self.last_bias: list[float] = transformer.class_labels_classifier.bias.tolist()
+        self._mean, self._std = (
+            255 * torch.tensor(colours[part], device=device) for part in ("image_mean", "image_std")
+        )
+
+        def pictures() -> Sequence[Tensor]:
+            return drawn_pictures(4, 256).split(1)
+
+        self._resnet = accelerate(resnet, examples=pictures)
+        self._transformer = accelerate(
+            transformer, examples=lambda: [self._resnet(picture)[1] for picture in pictures()]
+        )
+
+    def __call__(self, images: list[np.ndarray]) -> tuple[Tensor, ...]:
+        pixels = torch.from_numpy(np.stack(images)).to(self._mean.device)
+        fine, coarse = self._resnet(((pixels - self._mean) / self._std).permute(0, 3, 1, 2))
+        logits, boxes, encoded = self._transformer(coarse)
+        return logits, boxes, fine.permute(0, 2, 3, 1), encoded
+
+    def rows(self, logits: Tensor, boxes: Tensor, least: float, size: Size) -> list[np.ndarray]:
+        scores, classes = logits.softmax(-1)[..., :-1].max(-1, keepdim=True)
+        rows = torch.cat([_corners(boxes) * torch.tensor(size * 2), scores, classes], -1).numpy()
+        return [own[own[:, 4] > least] for own in rows]
+
+
 class HuggingFaceDetector:
     """A detector by its name on the hub, or from a folder. No code is taken from either.
 
@@ -59,20 +135,15 @@ class HuggingFaceDetector:
 
     def __init__(self, settings: PerceptionSettings, device: str) -> None:
         self._settings, self.device = settings, device
-        self._processor, model = _load(settings.detector)
-        self.class_names = dict(model.config.id2label)
-        scoring = getattr(model, "class_labels_classifier", None)
-        last = [*scoring.parameters()][-1] if scoring else ()
-        self.scores_run_low = len(last) != len(self.class_names) + 1
+        self._model = model = _open(settings.detector, device)
+        self.class_names = model.class_names
+        self.scores_run_low = len(model.last_bias) != len(self.class_names) + 1
         self._persons = [n for n, name in self.class_names.items() if name.lower() == "person"]
         self.source = None
-        if model.config.model_type == "detr" and self._persons:
+        if model.is_detr and self._persons:
             # Any further training changes the last layer, so that stands for all the weights.
-            weights = digest(model.class_labels_classifier.bias.tolist())
+            weights = digest(model.last_bias)
             self.source = FeatureSource(settings.detector, settings.short_side, weights)
-        if getattr(getattr(model.config, "backbone_config", None), "backbone", "") == "resnet50":
-            _fold_frozen_norms(model)
-        self._network = accelerate(_Network(model, self.source is not None).to(device))
         self._latest: tuple[list[Frame], list[FrameFeatures]] = [], []
 
     def __call__(self, frames: Sequence[Frame], size: Size) -> list[np.ndarray]:
@@ -80,18 +151,13 @@ class HuggingFaceDetector:
             frame.rgb(self._input_size(display_size(size, frame.pixel_aspect))) for frame in frames
         ]
         logits, boxes, *maps = (part.float().cpu() for part in self._run(images))
-        results = self._processor.post_process_object_detection(
-            SimpleNamespace(logits=logits, pred_boxes=boxes),
-            threshold=self._settings.min_score,
-            target_sizes=[size[::-1]] * len(frames),
-        )
         if maps:
             scores = logits.softmax(-1)[..., self._persons].sum(-1, keepdim=True)
-            persons = torch.cat([box_convert(boxes, "cxcywh", "xyxy").clamp(0, 1), scores], -1)
+            persons = torch.cat([_corners(boxes).clamp(0, 1), scores], -1)
             best = scores.argsort(dim=1, descending=True)[:, :_HINTED_PERSONS]
             features = map(FrameFeatures, *maps, persons.take_along_dim(best, 1))
             self._latest = list(frames), list(features)
-        return [np.column_stack([r["boxes"], r["scores"], r["labels"]]) for r in results]
+        return self._model.rows(logits, boxes, self._settings.min_score, size)
 
     def features(self, frames: Sequence[Frame], size: Size) -> list[FrameFeatures]:
         """A DETR's view of some frames. It costs nothing if they are those of the last call."""
@@ -100,32 +166,49 @@ class HuggingFaceDetector:
         return self._latest[1]
 
     def _run(self, images: list[np.ndarray]) -> tuple[Tensor, ...]:
-        pixels = self._processor(
-            images=images, do_resize=False, do_pad=False, return_tensors="pt"
-        ).pixel_values
-        return self._network(pixels.to(self.device))
+        return self._model(images)
 
     def _input_size(self, size: Size) -> Size:
-        trained = self._processor.size
-        if trained.get("height"):
-            return trained["width"], trained["height"]
+        if self._model.fixed_size:
+            return self._model.fixed_size
         scale = self._settings.short_side / max(min(size), max(size) / _MAX_ASPECT) / _STRIDE
         width, height = (max(round(side * scale), 1) * _STRIDE for side in size)
         return width, height
 
 
+def _corners(boxes: Tensor) -> Tensor:
+    """Centres and sizes to xyxy."""
+    centres, sizes = boxes.split(2, -1)
+    return torch.cat([centres - sizes / 2, centres + sizes / 2], -1)
+
+
 def is_detr(name: str) -> bool:
     """Whether a detector's name or folder is that of a DETR."""
     try:
-        return (
-            is_hugging_face(name)
-            and PreTrainedConfig.get_config_dict(name)[0].get("model_type") == "detr"
-        )
-    except (OSError, ValueError):
+        return is_hugging_face(name) and _read_json(name, _CONFIG).get("model_type") == "detr"
+    except (OSError, ValueError, AttributeError):
         return False
 
 
+def _find(name: str, file: str) -> Path:
+    return Path(name, file) if Path(name).is_dir() else hub_file(name, "", file=file)
+
+
+def _read_json(name: str, file: str) -> Any:
+    return json.loads(_find(name, file).read_bytes())
+
+
+def _open(name: str, device: str) -> _PlainDetr | _LibraryModel:
+    # The library takes other networks and layouts of files, and says what is wrong with bad ones.
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError):
+        return _PlainDetr(name, device)
+    return _LibraryModel(name, device)
+
+
 def _load(name: str) -> tuple[Any, Any]:
+    from transformers import AutoImageProcessor, AutoModelForObjectDetection
+    from transformers.utils import logging
+
     verbosity = logging.get_verbosity()
     # It would print a table of the batch counts that frozen norms have no use for.
     logging.set_verbosity_error()

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from mmcv.cnn import ConvModule
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
+from hit_mmaction.runtime.calibration import Examples, in_int8
 from hit_mmaction.runtime.handover import Handover
-from hit_mmaction.runtime.precision import fast_dtype
+from hit_mmaction.runtime.precision import fast_dtype, uses_int8
 from hit_mmaction.upstream.process import reuse_large_blocks
 
 Network = Callable[[Tensor], Any]
@@ -25,6 +25,8 @@ def channels_last(tensor: Tensor) -> Tensor:
 
 def fold_norms(network: nn.Module) -> None:
     """In place, merge the batch norm of each MMCV ``ConvModule`` into its convolution."""
+    from mmcv.cnn import ConvModule
+
     for block in list(network.modules()):
         norm = getattr(block, "norm", None)
         is_conv_first = isinstance(block, ConvModule) and block.order[:2] == ("conv", "norm")
@@ -34,18 +36,22 @@ def fold_norms(network: nn.Module) -> None:
             block.efficient_conv_bn_eval_forward = None  # type: ignore[assignment]
 
 
-def accelerate(network: nn.Module, device: torch.device | None = None) -> Network:
+def accelerate(
+    network: nn.Module, device: torch.device | None = None, examples: Examples | None = None
+) -> Network:
     """Fold norms, and choose the layout, precision and runtime that suit the network's device.
 
     The result holds its own copy of the weights. It takes one float batch on that device, and its
-    outputs are in ``fast_dtype``. A network without weights needs ``device``.
+    outputs are floats. A network without weights needs ``device``. One that is known to bear int8
+    comes with ``examples`` to calibrate that on.
     """
-    network = copy.deepcopy(network)
-    network.eval()
     device = device or next(network.parameters()).device
-    dtype = fast_dtype(device)
     if device.type == "cpu":
         reuse_large_blocks()
+    if examples and uses_int8(device):
+        integers = in_int8(network, examples)
+        return torch.no_grad()(lambda batch: integers(channels_last(batch)))
+    network, dtype = copy.deepcopy(network).eval(), fast_dtype(device)
     fold_norms(network)
     network.requires_grad_(False).to(dtype)
     for weight in network.parameters():

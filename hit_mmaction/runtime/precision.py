@@ -1,6 +1,18 @@
 """Which number format a device gains by."""
 
+import os
+
 import torch
+
+from hit_mmaction.errors import InputError
+
+
+def uses_int8(device: torch.device) -> bool:
+    """Whether networks that can run in int8 do so: on a CPU with AVX2, unless ``HIT_INT8`` is 0."""
+    if (wish := os.environ.get("HIT_INT8") or "1") not in ("0", "1"):
+        raise InputError(f"HIT_INT8 is {wish!r}. Give 0 to turn int8 off, or 1.")
+    has_kernels = torch.backends.mkldnn.is_available() and torch.cpu.get_capabilities().get("avx2")
+    return bool(wish == "1" and device.type == "cpu" and has_kernels)
 
 
 def fast_dtype(device: torch.device, *, training: bool = False) -> torch.dtype:

@@ -1,8 +1,9 @@
 """X-CLIP's video encoder (Ni et al. 2022), which is quick enough for a CPU."""
 
-import copy
-from typing import Any, cast
+from collections.abc import Iterator
+from typing import Any
 
+import msgspec
 import torch
 import torch.nn.functional as F
 from mmengine.registry import MODELS
@@ -10,6 +11,8 @@ from torch import Tensor, nn
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.models.backbones.state import backbone_state, fill
+from hit_mmaction.models.backbones.xclip_layers import FrameEncoder, FrameIntegration, XCLIPSizes
+from hit_mmaction.runtime.calibration import drawn_pictures
 from hit_mmaction.runtime.checkpoint_file import read_checkpoint
 
 
@@ -22,16 +25,13 @@ class XCLIP(nn.Module):
 
     Args:
         pretrained: A Hugging Face name, or a file of weights. Only training reads it.
-        options: For ``XCLIPVisionConfig``, whose defaults are those of xclip-base-patch32.
+        options: Those of ``XCLIPSizes``.
     """
 
     def __init__(self, pretrained: str | None = None, **options: Any) -> None:
-        # transformers takes seconds to import, which other models should not pay.
-        from transformers import XCLIPVisionConfig, XCLIPVisionModel
-
         super().__init__()
-        self.pretrained = pretrained
-        self.encoder = XCLIPVisionModel(XCLIPVisionConfig(**options))
+        self.pretrained, self.sizes = pretrained, msgspec.convert(options, XCLIPSizes)
+        self.encoder = FrameEncoder(self.sizes)
 
     def init_weights(self) -> None:
         if self.pretrained:
@@ -42,6 +42,10 @@ class XCLIP(nn.Module):
         """Fill it from the weights of a whole ``XCLIPModel``."""
         fill_part(self.encoder, state, "vision_model.", source)
 
+    def int8_examples(self) -> Iterator[Tensor]:
+        """One clip of unrelated pictures, by which ``accelerate`` calibrates int8."""
+        yield drawn_pictures(self.sizes.num_frames, self.sizes.image_size).transpose(0, 1)[None]
+
     def forward(self, clips: Tensor) -> tuple[Tensor, ...]:
         """Encode ``[batch, 3, T, H, W]`` clips.
 
@@ -49,15 +53,13 @@ class XCLIP(nn.Module):
             Maps of ``[T, H / 32, W / 32]``, ``[T, 1, 1]`` and ``[1, 1, 1]`` cells.
         """
         batch, _, length, height, _ = clips.shape
-        config = self.encoder.config
-        if length != config.num_frames:
+        if length != self.sizes.num_frames:
             raise InputError(
-                f"X-CLIP takes {config.num_frames} frames. Set sampling.pass_len to that."
+                f"X-CLIP takes {self.sizes.num_frames} frames. Set sampling.pass_len to that."
             )
-        frames = clips.transpose(1, 2).flatten(0, 1)
-        tokens = self.encoder(frames, interpolate_pos_encoding=True).last_hidden_state
-        tokens = self.encoder.post_layernorm(tokens).unflatten(0, (batch, length)).movedim(-1, 1)
-        patches = tokens[..., 1:].unflatten(-1, (height // cast(int, config.patch_size), -1))
+        tokens = self.encoder(clips.transpose(1, 2).flatten(0, 1))
+        tokens = tokens.unflatten(0, (batch, length)).movedim(-1, 1)
+        patches = tokens[..., 1:].unflatten(-1, (height // self.sizes.patch_size, -1))
         summary = tokens[..., :1, None]
         slope = torch.linspace(-0.5, 0.5, length, device=clips.device).to(summary.dtype)
         trend = (summary * slope.view(-1, 1, 1)).sum(2, keepdim=True)
@@ -75,22 +77,9 @@ class XCLIPEmbedder(XCLIP):
     """
 
     def __init__(self, pretrained: str | None = None, **options: Any) -> None:
-        from transformers.models.x_clip.modeling_x_clip import (
-            XCLIPMultiframeIntegrationTransformer,
-        )
-
         super().__init__(pretrained, **options)
-        config = copy.copy(self.encoder.config)
-        self.projection = nn.Linear(config.hidden_size, config.mit_hidden_size, bias=False)
-        for name in (
-            "hidden_size",
-            "intermediate_size",
-            "num_hidden_layers",
-            "num_attention_heads",
-        ):
-            setattr(config, name, getattr(config, f"mit_{name}"))
-        self.integration = XCLIPMultiframeIntegrationTransformer(config)
-        nn.init.zeros_(self.integration.position_embedding)  # transformers leaves it unset.
+        self.projection = nn.Linear(self.sizes.hidden_size, self.sizes.mit_hidden_size, bias=False)
+        self.integration = FrameIntegration(self.sizes)
 
     def take(self, state: dict[str, Tensor], source: str) -> None:
         super().take(state, source)
@@ -104,7 +93,7 @@ class XCLIPEmbedder(XCLIP):
     def embed(self, summary: Tensor) -> Tensor:
         """Class tokens ``[batch, C, T, 1, 1]`` to unit vectors ``[batch, E, 1, 1, 1]``."""
         frames = self.projection(summary.flatten(2).transpose(1, 2))
-        return F.normalize(self.integration(frames).pooler_output)[..., None, None, None]
+        return F.normalize(self.integration(frames))[..., None, None, None]
 
 
 def fill_part(network: nn.Module, state: dict[str, Tensor], prefix: str, source: str) -> None:

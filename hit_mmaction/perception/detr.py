@@ -1,0 +1,187 @@
+"""DETR with a ResNet (Carion et al. 2020) for inference, from Hugging Face's files.
+
+``transformers`` has the same network. This one starts seconds sooner, has its norms folded so that
+it can run in int8, and comes in two halves so that the first can be run on part of a frame.
+"""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_weights
+
+from hit_mmaction.runtime.attention import Attention
+from hit_mmaction.runtime.checkpoint_file import State
+from hit_mmaction.runtime.int8 import Bytes, FusedConv, as_float
+
+_RESNET = "model.backbone.conv_encoder.model."
+_NORM_EPSILON = 1e-5
+_PLAIN = dict(activation_function="relu", position_embedding_type="sine", dilation=False)
+
+
+class _Bottleneck(nn.Module):
+    def __init__(self, channels: int, width: int, stride: int) -> None:
+        super().__init__()
+        self.conv1 = FusedConv(channels, width, 1)
+        self.conv2 = FusedConv(width, width, 3, stride)
+        self.conv3 = FusedConv(width, 4 * width, 1)
+        self.downsample: nn.Module = nn.Identity()
+        if channels != 4 * width:
+            self.downsample = nn.Sequential(FusedConv(channels, 4 * width, 1, stride, relu=False))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return self.conv3(self.conv2(self.conv1(maps)), self.downsample(maps))
+
+
+class ResNet(nn.Module):
+    """``[B, 3, H, W]`` normalised frames to the last two stages' maps, of strides 16 and 32."""
+
+    def __init__(self, depths: list[int]) -> None:
+        super().__init__()
+        self.conv1 = FusedConv(3, 64, 7, 2)
+        self.layer1 = _stage(64, 64, 1, depths[0])
+        self.layer2 = _stage(256, 128, 2, depths[1])
+        self.layer3 = _stage(512, 256, 2, depths[2])
+        self.layer4 = _stage(1024, 512, 2, depths[3])
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        maps = self.conv1(pixels)
+        if isinstance(maps, Bytes):
+            maps = maps._replace(values=_max_pooled(maps.values))
+        else:
+            maps = F.max_pool2d(maps, 3, 2, 1)
+        fine = self.layer3(self.layer2(self.layer1(maps)))
+        return as_float(fine), as_float(self.layer4(fine))
+
+
+def _stage(channels: int, width: int, stride: int, depth: int) -> nn.Sequential:
+    later = (_Bottleneck(4 * width, width, 1) for _ in range(depth - 1))
+    return nn.Sequential(_Bottleneck(channels, width, stride), *later)
+
+
+def _max_pooled(values: Tensor) -> Tensor:
+    """As ``max_pool2d(values, 3, 2, 1)``, which cannot index a large map of bytes."""
+    for axis in (2, 3):
+        values = values.movedim(axis, 0)
+        even, odd = values[::2].clone(), values[1::2]
+        torch.maximum(even[: len(odd)], odd, out=even[: len(odd)])
+        torch.maximum(even[1:], odd[: len(even) - 1], out=even[1:])
+        values = even.movedim(0, axis)
+    return values
+
+
+class _Layer(nn.Module):
+    """Of the encoder or, if it ``reads`` the encoder's output, of the decoder."""
+
+    def __init__(self, width: int, heads: int, inner: int, *, reads: bool) -> None:
+        super().__init__()
+        self.self_attn, self.self_attn_layer_norm = Attention(width, heads), nn.LayerNorm(width)
+        if reads:
+            self.encoder_attn = Attention(width, heads)
+            self.encoder_attn_layer_norm = nn.LayerNorm(width)
+        self.fc1, self.fc2 = nn.Linear(width, inner), nn.Linear(inner, width)
+        self.final_layer_norm = nn.LayerNorm(width)
+
+    def forward(self, tokens: Tensor, places: Tensor, *keys_and_values: Tensor) -> Tensor:
+        placed = tokens + places
+        tokens = self.self_attn_layer_norm(tokens + self.self_attn(placed, placed, tokens))
+        if keys_and_values:
+            read = self.encoder_attn(tokens + places, *keys_and_values)
+            tokens = self.encoder_attn_layer_norm(tokens + read)
+        return self.final_layer_norm(tokens + self.fc2(self.fc1(tokens).relu_()))
+
+
+class Transformer(nn.Module):
+    """From the ResNet's last map to logits, boxes and the encoder's output.
+
+    They are ``[B, Q, classes + 1]``, ``[B, Q, 4]`` centres and sizes in fractions of the frame, and
+    ``[B, H, W, D]``.
+    """
+
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        super().__init__()
+        width = config["d_model"]
+        self.input_projection = nn.Linear(2048, width)
+        self.encoder, self.decoder = (
+            nn.ModuleList(
+                _Layer(
+                    width,
+                    config[f"{part}_attention_heads"],
+                    config[f"{part}_ffn_dim"],
+                    reads=part == "decoder",
+                )
+                for _ in range(config[f"{part}_layers"])
+            )
+            for part in ("encoder", "decoder")
+        )
+        self.queries = nn.Parameter(torch.empty(config["num_queries"], width))
+        self.layernorm = nn.LayerNorm(width)
+        self.class_labels_classifier = nn.Linear(width, len(config["id2label"]) + 1)
+        self.bbox_predictor = nn.ModuleList(nn.Linear(width, size) for size in (width, width, 4))
+
+    def forward(self, maps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        cells = self.input_projection(maps.flatten(2).transpose(1, 2))
+        places = _sine_places(*maps.shape[2:], cells.shape[2]).to(cells)
+        for layer in self.encoder:
+            cells = layer(cells, places)
+        found, keys = torch.zeros_like(self.queries).expand(len(maps), -1, -1), cells + places
+        for layer in self.decoder:
+            found = layer(found, self.queries, keys, cells)
+        found = self.layernorm(found)
+        first, second, last = self.bbox_predictor
+        boxes = last(second(first(found).relu()).relu()).sigmoid()
+        return self.class_labels_classifier(found), boxes, cells.unflatten(1, maps.shape[2:])
+
+
+def _sine_places(height: int, width: int, channels: int) -> Tensor:
+    """``[height * width, channels]``: half of them tell a cell's row, and half its column."""
+    periods = 10000 ** (torch.arange(0, channels // 2, 2) / (channels // 2))
+    codes = []
+    for length in (height, width):
+        angles = torch.arange(1, length + 1)[:, None] / length * 2 * math.pi / periods
+        codes.append(torch.stack([angles.sin(), angles.cos()], 2).flatten(1))
+    return torch.cat(torch.broadcast_tensors(codes[0][:, None], codes[1]), 2).flatten(0, 1)
+
+
+def is_plain_detr(config: Mapping[str, Any]) -> bool:
+    """Whether a ``config.json`` is that of DETR as published, perhaps with other classes."""
+    backbone = config.get("backbone") or (config.get("backbone_config") or {}).get("backbone")
+    return (
+        config.get("model_type") == "detr"
+        and backbone in ("resnet50", "resnet101")
+        and all(config.get(name, value) == value for name, value in _PLAIN.items())
+    )
+
+
+def build_detr(config: Mapping[str, Any], state: State) -> tuple[ResNet, Transformer]:
+    """Raises a ``KeyError`` or ``RuntimeError`` if the weights are not those of such a network."""
+    blocks = [re.match(rf"{_RESNET}layer(\d)\.\d+\.conv1\.weight", name) for name in state]
+    stages = [block[1] for block in blocks if block]
+    with torch.device("meta"):
+        resnet, transformer = ResNet([*map(stages.count, "1234")]), Transformer(config)
+
+    folded = {}
+    for name, conv in resnet.named_modules():
+        if isinstance(conv, FusedConv):
+            norm = _RESNET + name.replace("conv", "bn").replace("downsample.0", "downsample.1")
+            parts = ("running_mean", "running_var", "weight", "bias")
+            mean, variance, gain, shift = (state[f"{norm}.{part}"].float() for part in parts)
+            weights = state[f"{_RESNET}{name}.weight"].float()
+            folded[f"{name}.weight"], folded[f"{name}.bias"] = fuse_conv_bn_weights(
+                weights, None, mean, variance, _NORM_EPSILON, gain, shift
+            )
+    resnet.load_state_dict(folded, assign=True)
+
+    own = {
+        re.sub(r"^model\.(decoder\.(?=layernorm))?|layers\.", "", name): weights.float()
+        for name, weights in state.items()
+        if not name.startswith(_RESNET)
+    }
+    own["queries"] = own.pop("query_position_embeddings.weight")
+    own["input_projection.weight"] = own["input_projection.weight"].flatten(1)
+    transformer.load_state_dict(own, assign=True)
+    return resnet.eval(), transformer.eval()
