@@ -21,6 +21,7 @@ from hit_mmaction.perception.settings import PerceptionSettings, is_hugging_face
 from hit_mmaction.runtime.accelerate import accelerate
 from hit_mmaction.runtime.calibration import drawn_pictures
 from hit_mmaction.runtime.checkpoint_file import HUB_FILE, hub_file, read_checkpoint
+from hit_mmaction.runtime.revisions import pinned_revision
 from hit_mmaction.video.frames import Frame, Size, display_size
 
 _STRIDE = 32
@@ -209,14 +210,15 @@ def _load(name: str) -> tuple[Any, Any]:
     from transformers import AutoImageProcessor, AutoModelForObjectDetection
     from transformers.utils import logging
 
+    source: dict[str, Any] = dict(revision=pinned_revision(name), trust_remote_code=False)
     verbosity = logging.get_verbosity()
     # It would print a table of the batch counts that frozen norms have no use for.
     logging.set_verbosity_error()
     try:
-        processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+        processor = AutoImageProcessor.from_pretrained(name, **source)
         # A config could otherwise name an attention kernel on the hub, which is code.
         model, report = AutoModelForObjectDetection.from_pretrained(
-            name, trust_remote_code=False, attn_implementation="eager", output_loading_info=True
+            name, **source, attn_implementation="eager", output_loading_info=True
         )
     except Exception as error:  # Network, file, format and version errors share no base class.
         raise InputError(

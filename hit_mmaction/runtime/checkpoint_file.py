@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.runtime.cache import CacheEntry
+from hit_mmaction.runtime.revisions import pinned_revision
 from hit_mmaction.upstream.checkpoints import allow_mmengine_contents, unreadable
 
 FILE_SUFFIXES = (".pth", ".pt", ".bin", ".ckpt", ".pkl", ".pyth", ".tar", ".safetensors")
@@ -39,7 +40,7 @@ def read_checkpoint(source: str | Path, remedy: str = "") -> dict:
         try:
             return _read(hub_file(source, remedy), source, ".safetensors")
         except InputError:
-            if not isinstance(huggingface_hub.try_to_load_from_cache(source, HUB_FILE), str):
+            if not _downloaded(source, HUB_FILE):
                 raise
         return _read(hub_file(source, remedy, afresh=True), source, ".safetensors")
     if path.is_dir():
@@ -116,12 +117,19 @@ def _is_hub_name(source: str) -> bool:
 def hub_file(name: str, remedy: str, *, file: str = HUB_FILE, afresh: bool = False) -> Path:
     """A file of a Hugging Face model. One that was downloaded before needs no network."""
     try:
-        cached = huggingface_hub.try_to_load_from_cache(name, file)
-        if isinstance(cached, str) and not afresh:
-            return Path(cached)
-        return Path(huggingface_hub.hf_hub_download(name, file, force_download=afresh))
+        if not afresh and (cached := _downloaded(name, file)):
+            return cached
+        revision = pinned_revision(name)
+        return Path(
+            huggingface_hub.hf_hub_download(name, file, revision=revision, force_download=afresh)
+        )
     except Exception as error:  # The hub lets its HTTP client's own errors through.
         raise _failed_download(f"{file} of {name} on Hugging Face", error, remedy) from error
+
+
+def _downloaded(name: str, file: str) -> Path | None:
+    cached = huggingface_hub.try_to_load_from_cache(name, file, revision=pinned_revision(name))
+    return Path(cached) if isinstance(cached, str) else None
 
 
 def _read_url(url: str, remedy: str) -> dict:

@@ -56,8 +56,7 @@ class FusedConv(nn.Conv2d):
 class Int8Conv(nn.Module):
     """A ``FusedConv`` that gives bytes, in the range seen. It overwrites the shortcut.
 
-    Given floats, it computes in floats. That is a network's first layer, whose errors all the others
-    would magnify.
+    The layer that reads the picture computes in floats, as all the others would magnify its errors.
     """
 
     def __init__(self, conv: FusedConv, seen: Seen) -> None:

@@ -50,6 +50,8 @@ class CloseUps:
         persons = scene.persons
         actors, tracks = persons.track[persons.targets.any(1)], by_prominence(persons)
         others = tracks[~np.isin(tracks, actors)]
+        # A person whose event was rejected teaches more than a larger one whom nobody reviewed.
+        others = others[np.argsort(~np.isin(others, persons.track[persons.trained]), kind="stable")]
         left_out = others[max(self.max_count - (len(tracks) - len(others)), 1) :]
         return scene.keeping(~np.isin(persons.track, left_out))[0] if len(left_out) else scene
 
