@@ -15,6 +15,7 @@ ORDER = [
         "outputs",
         "inspection",
         "export",
+        "watch",
         "apis",
         "demo",
     ),

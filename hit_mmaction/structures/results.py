@@ -38,6 +38,8 @@ class FrameResult:
         persons: Who is there.
         objects: ``[O, 4]`` xyxy of everything that is not a person.
         after_gap: Whether time that was not recorded comes just before it.
+        bystanders: ``[B, 4]`` xyxy of the detected persons who get no result, because the detector
+            is unsure of them or they are in a zone to ignore.
     """
 
     frame: int
@@ -45,6 +47,7 @@ class FrameResult:
     persons: tuple[PersonResult, ...] = ()
     objects: np.ndarray = field(default_factory=lambda: np.zeros((0, 4), np.float32))
     after_gap: bool = False
+    bystanders: np.ndarray = field(default_factory=lambda: np.zeros((0, 4), np.float32))
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,8 @@ class Event:
     """One person doing one thing from ``start`` to ``end``, in seconds from the first frame.
 
     ``first_frame`` and ``last_frame`` count from 0, and both belong to the event. ``score`` is
-    the highest that the action's score, averaged over 0.4 s, gets in it.
+    the highest that the action's score, averaged over 0.4 s, gets in it. ``zone`` is the zone in
+    which the person spent most of it, if they were in any.
     """
 
     track: int
@@ -62,3 +66,4 @@ class Event:
     score: float
     first_frame: int
     last_frame: int
+    zone: str | None = None

@@ -4,9 +4,12 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import replace
 
 from hit_mmaction.video.frames import Frame
+
+_MOST_WAITING = 1000  # frames of one camera, nearly all of them without their pixels
 
 
 class ReadAhead:
@@ -71,15 +74,18 @@ class ReadAhead:
                     self._changed.wait_for(self._has_room, self._longest_wait(frame))
                     if self._ended:
                         return
-                    if len(self._waiting) == self._depth:
-                        self._gap_was_dropped |= self._waiting.popleft().after_gap
-                        self.dropped += 1
-                    self._waiting.append(frame)
+                    self._add(frame)
                     self._changed.notify_all()
         except BaseException as error:
             self._error = error
         finally:
             self._end()
+
+    def _add(self, frame: Frame) -> None:
+        if len(self._waiting) == self._depth:
+            self._gap_was_dropped |= self._waiting.popleft().after_gap
+            self.dropped += 1
+        self._waiting.append(frame)
 
     def _has_room(self) -> bool:
         return self._ended or len(self._waiting) < self._depth
@@ -98,3 +104,82 @@ class ReadAhead:
         with self._changed:
             self._ended = True
             self._changed.notify_all()
+
+
+class Turns:
+    """A lock that goes to whoever has waited longest, which Python's own does not promise."""
+
+    def __init__(self) -> None:
+        self._line: deque[object] = deque()
+        self._moved = threading.Condition()
+
+    def __enter__(self) -> None:
+        with self._moved:
+            self._line.append(place := object())
+            try:
+                self._moved.wait_for(lambda: self._line[0] is place)
+            except BaseException:
+                self._line.remove(place)
+                self._moved.notify_all()
+                raise
+
+    def __exit__(self, *_: object) -> None:
+        with self._moved:
+            self._line.popleft()
+            self._moved.notify_all()
+
+
+class ReadInTurns(ReadAhead):
+    """Reads one of several live sources whose consumers share models, and so take turns.
+
+    A consumer has the turn whenever it is not waiting for a frame. In one turn it gets all the
+    frames that are due, and all but the newest are marked as overtaken. So a turn costs about the
+    same however long it was waited for, and a slow machine looks less often at every source alike.
+    Only the newest ``depth`` frames wait with their pixels.
+    """
+
+    def __init__(self, frames: Iterable[Frame], depth: int, turns: Turns, patience: float) -> None:
+        self._turns, self._turn = turns, ExitStack()
+        self._taken: deque[Frame] = deque()
+        self._is_first = True
+        self._bare: deque[Frame] = deque()  # older than those waiting
+        super().__init__(frames, depth, drop=True, patience=patience)
+
+    def __exit__(self, *_: object) -> None:
+        self._turn.close()
+        super().__exit__()
+
+    def __next__(self) -> Frame:
+        if not self._taken:
+            self._turn.close()
+            with self._changed:
+                self._consumer_is_idle = not self._waiting
+                self._changed.wait_for(lambda: self._waiting or self._ended)
+            self._turn.enter_context(self._turns)
+            self._take_what_is_due()
+        frame = self._taken.popleft()
+        return replace(frame, overtaken=True) if self._taken else frame
+
+    def _take_what_is_due(self) -> None:
+        with self._changed:
+            if not self._waiting:
+                raise self._error or StopIteration
+            self._taken, self._bare = self._bare, self._taken
+            self._taken.append(self._waiting.popleft())
+            while self._waiting and self._deadline + self._waiting[0].time <= time.monotonic():
+                self._taken.append(self._waiting.popleft())
+            self._is_first = False
+            self._changed.notify_all()
+
+    def _add(self, frame: Frame) -> None:
+        if len(self._waiting) == self._depth:
+            old = self._waiting.popleft()
+            is_needed = old.after_gap or (self._is_first and not self._bare)
+            self._bare.append(old if is_needed else replace(old, _picture=None))  # type: ignore[arg-type]
+        if len(self._bare) > _MOST_WAITING:
+            # The first frame, or else the latest after a gap, must stay.
+            if self._bare[1].after_gap:
+                self._bare[0] = self._bare[1]
+            del self._bare[1]
+            self.dropped += 1
+        self._waiting.append(frame)

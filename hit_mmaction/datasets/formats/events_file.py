@@ -10,7 +10,7 @@ from hit_mmaction.files import atomic_path
 from hit_mmaction.structures.gaps import Gap
 from hit_mmaction.structures.results import Event
 
-VERSION = 2
+VERSION = 3
 
 
 class _Header(msgspec.Struct):
@@ -31,7 +31,7 @@ class VideoEvents(_Header, kw_only=True):
         gaps: The times within ``duration`` that have no results. Version 1 did not record them.
         thresholds: The score from which each action counted.
         min_duration: Seconds below which an event was left out.
-        events: By start, and then by track.
+        events: By start, and then by track. Before version 3 they had no zone.
     """
 
     video: str

@@ -15,7 +15,7 @@ def test_version_1_opens_and_survives_a_rewrite(tmp_path):
     assert stored.events == [Event(0, "flies a red balloon", 0, 2.1333, 0.9525, 0, 31)]
     write_events(tmp_path / "events.json", stored)
     assert read_events(tmp_path / "events.json") == stored
-    assert stored.gaps == [] and '"version": 2' in (tmp_path / "events.json").read_text()
+    assert stored.gaps == [] and '"version": 3' in (tmp_path / "events.json").read_text()
 
 
 def test_version_2_opens():
@@ -24,9 +24,14 @@ def test_version_2_opens():
     assert stored.lost_frames == 1 and stored.events[0].last_frame == 15
 
 
+def test_version_3_opens():
+    stored = read_events(STORED.with_name("events_v3.json"))
+    assert stored.events[0].zone == "by the door"
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
-    [('{"version": 3}', "Upgrade"), ("{}", "damaged"), (STORED.read_text()[:200], "damaged")],
+    [('{"version": 4}', "Upgrade"), ("{}", "damaged"), (STORED.read_text()[:200], "damaged")],
 )
 def test_newer_and_damaged_files_are_refused(tmp_path, text, message):
     (tmp_path / "events.json").write_text(text)
