@@ -6,7 +6,7 @@ import time
 import warnings
 import weakref
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,12 +19,14 @@ from hit_mmaction.perception.finders import Perception
 from hit_mmaction.perception.looking import perceive
 from hit_mmaction.structures.gaps import Gap
 from hit_mmaction.structures.results import Event, FrameResult
+from hit_mmaction.structures.zones import Zone, ZoneMap
 from hit_mmaction.tubes.events import EventFinder
 from hit_mmaction.video.frames import Frame
-from hit_mmaction.video.live import ReadAhead
+from hit_mmaction.video.live import ReadAhead, ReadInTurns, Turns
 from hit_mmaction.video.reader import Video, VideoReader
 
 _SAME_DROP = 1.0  # seconds; drops this near are listed as one, or a slow day would list millions
+_GAPS_KEPT = 100
 _READ_AHEAD = 4  # frames
 _LIVE_BACKLOG = 15  # frames that wait out a backbone pass before the oldest is dropped
 
@@ -44,6 +46,9 @@ class Detection:
         lag: In live mode, the seconds by which the latest result did trail it.
         events: Those that are over so far; all of them once the iteration has ended.
         on_progress: Called with the number of frames taken up so far. Their results come later.
+        on_frame: Called with each frame as it is read, in the reading thread.
+        turns: Set it before iterating, in live mode, to share the models with other threads.
+        zones: Which zone each person is in.
         dropped: How many frames were left out to keep up.
         stopped: Whether ``stop`` ended it early.
     """
@@ -59,6 +64,7 @@ class Detection:
         live: bool | None,
         fps: float | None,
         pictures: bool,
+        zones: Sequence[Zone] = (),
     ) -> None:
         self.reader = reader = VideoReader(video, fps, default_fps=model.sampling.fps)
         self.fps = reader.fps
@@ -72,6 +78,9 @@ class Detection:
         self.lag = 0.0
         self.events: list[Event] = []
         self.on_progress: Callable[[int], None] = lambda _: None
+        self.on_frame: Callable[[Frame], None] = lambda _: None
+        self.turns: Turns | None = None
+        self.zones = ZoneMap(zones, reader.size, reader.name)
         self.dropped = 0
         self.stopped = False
         self._drops: list[Gap] = []
@@ -98,20 +107,19 @@ class Detection:
 
     def _results(self) -> Generator[FrameResult, None, None]:
         self._start = time.monotonic()
-        depth = _LIVE_BACKLOG if self.live else _READ_AHEAD
-        with (
-            self.reader,
-            ReadAhead(self._read(), depth, drop=self.live, patience=self.reader.patience) as ahead,
-        ):
+        with self.reader, self._read_ahead() as ahead:
             perceived = perceive(
                 self._counted(ahead), self._perception, self.reader.size, live=self.live
             )
-            stretches = self._cutter.cut(perceived)
+            stretches = self._cutter.cut(
+                (moment, self.zones.hiding_ignored(found)) for moment, found in perceived
+            )
             for result in frame_results(stretches, self._model, self._view, live=self.live):
-                self.events += self._finder.add(result)
+                self.events += map(self.zones.tagged, self._finder.add(result))
+                self.zones.note(result)
                 self.dropped, self.lag = ahead.dropped, time.monotonic() - self._start - result.time
                 yield result
-        self.events += self._finder.finish()
+        self.events += map(self.zones.tagged, self._finder.finish())
         self.events.sort(key=lambda event: (event.start, event.track))
         if self.reader.damage:
             warnings.warn(self.reader.damage, DamagedVideo, stacklevel=2)
@@ -123,7 +131,13 @@ class Detection:
 
     def ongoing(self) -> list[Event]:
         """The further events that there would be if the video ended now."""
-        return copy.deepcopy(self._finder).finish()
+        return [*map(self.zones.tagged, copy.deepcopy(self._finder).finish())]
+
+    def take_events(self) -> list[Event]:
+        """Empty ``events`` and forget old gaps, so that a run of days needs no more memory."""
+        events, self.events = self.events, []
+        del self.reader.gaps[:-_GAPS_KEPT], self._drops[:-_GAPS_KEPT]
+        return events
 
     def stop(self) -> None:
         """Read no further, from any thread. The frames read so far still get their results."""
@@ -142,6 +156,12 @@ class Detection:
                 return frame.rgb()
         raise InputError(f"{self.reader.name} changed while it was being read. Run it again.")
 
+    def _read_ahead(self) -> ReadAhead:
+        depth, patience = _LIVE_BACKLOG if self.live else _READ_AHEAD, self.reader.patience
+        if self.turns:
+            return ReadInTurns(self._read(), depth, self.turns, patience)
+        return ReadAhead(self._read(), depth, drop=self.live, patience=patience)
+
     def _read(self) -> Iterator[Frame]:
         for frame in self.reader:
             if self.reader.is_live:  # It began before we did, and its first frames come at once.
@@ -154,6 +174,7 @@ class Detection:
                 self.stopped = True
                 return
             self._cutter.keep(frame)
+            self.on_frame(frame)
             yield frame
 
     def _note_drop(self, gap: Gap) -> None:

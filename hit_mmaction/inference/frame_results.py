@@ -48,7 +48,8 @@ def frame_results(
                 zip(found.track.tolist(), found.index, strict=True)
             )
         )
-        yield FrameResult(seen.frame, seen.time, persons, entities.objects[:, :4], seen.after_gap)
+        objects, others = entities.objects[:, :4], np.delete(entities.persons, found.index, 0)
+        yield FrameResult(seen.frame, seen.time, persons, objects, seen.after_gap, others[:, :4])
 
 
 def clip_and_scene(stretch: Stretch, model: ActionModel, view: View) -> tuple[torch.Tensor, Scene]:

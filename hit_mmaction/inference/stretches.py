@@ -91,16 +91,25 @@ class StretchCutter:
         sampling = self._sampling
         waiting: deque[list[Seen]] = deque()
         keyframes: deque[Seen] = deque()
-        tick = -1
+        late: list[Seen] = []
+        tick, is_behind = -1, False
         for moment, entities in frames:
             before, tick = tick, int(sampling.ticks(np.array(moment.time)))
             is_keyframe = bool(sampling.keyframes(np.array([before, tick]))[1])
             if tick // self._length > before // self._length:
                 waiting.append([])
-            waiting[-1].append(seen := Seen(*moment, tick, is_keyframe, entities))
+            waiting[-1].append(seen := Seen(*moment[:3], tick, is_keyframe, entities))
             keyframes.extend([seen] * is_keyframe)
+            is_behind |= moment.overtaken
+            if moment.overtaken:
+                continue
+            # Of several stretches that are whole at once, only the last gets a pass.
+            while is_behind and len(waiting) > 2 and self._next(waiting[1], keyframes, seen):
+                late += [held._replace(is_keyframe=False) for held in waiting.popleft()]
+            is_behind = False
             while len(waiting) > 1 and (stretch := self._next(waiting[0], keyframes, seen)):
-                yield stretch
+                yield stretch._replace(frames=late + stretch.frames)
+                late = []
                 waiting.popleft()
                 start = waiting[0][0].tick // self._length * self._length
                 self._forget_before(start - sampling.margin_ticks[0])

@@ -23,10 +23,11 @@ class Moment(NamedTuple):
     frame: int
     time: float
     after_gap: bool = False
+    overtaken: bool = False
 
     @classmethod
     def of(cls, frame: Frame) -> "Moment":
-        return cls(frame.index, frame.time, frame.after_gap)
+        return cls(frame.index, frame.time, frame.after_gap, frame.overtaken)
 
 
 Perceived = tuple[Moment, FrameEntities]

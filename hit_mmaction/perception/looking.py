@@ -76,6 +76,8 @@ def _batches(
 
 def is_due(frame: Frame, last: Frame, every: int | None) -> bool:
     """Whether it is time for a look, the one before having been at ``last``."""
+    if frame.overtaken:
+        return False
     if every is None and frame.time - last.time >= _PERIOD:
         return True
     return frame.index - last.index >= (every or MAX_EVERY)

@@ -100,6 +100,8 @@ class Frame:
         time: Seconds from the first frame.
         after_gap: Whether time that was not recorded, or was lost, comes just before it. No track
             or event goes on across that.
+        overtaken: Whether a newer frame of a live source follows at once. Unless it is the first
+            or comes after a gap, it is not worth a look, and its pixels may be gone.
     """
 
     index: int
@@ -107,6 +109,7 @@ class Frame:
     _picture: av.VideoFrame = field(repr=False)
     _converter: Converter = field(repr=False)
     after_gap: bool = False
+    overtaken: bool = False
 
     @property
     def pixel_aspect(self) -> float:

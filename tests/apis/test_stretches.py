@@ -65,6 +65,22 @@ def test_live_stretches_come_within_the_stated_delay(sampling):
             assert abs(np.ptp(stretch.images) - sampling.stretch_ticks * 7 / 8) <= 1
 
 
+@given(SAMPLINGS, st.integers(2, 80))
+def test_a_camera_that_is_behind_gets_one_pass_a_turn_and_keeps_its_frames(sampling, turn):
+    times, read = np.arange(3 * turn + 1) / sampling.fps, []
+    cutter = StretchCutter(sampling, View((64, 48)), 4, live=True)
+    frames = (
+        read.append(moment.frame) or (moment._replace(overtaken=moment.frame % turn > 0), None)
+        for moment, _ in kept_frames(cutter, times)
+    )
+    cut = [(read[-1], stretch) for stretch in cutter.cut(frames)]
+    assert [seen.frame for _, part in cut for seen in part.frames] == list(range(len(times)))
+    before_the_end = [at for at, _ in cut if at < 3 * turn]
+    assert before_the_end == sorted({at for at in before_the_end if at % turn == 0})
+    for _, part in cut:
+        assert [seen for seen in part.frames if seen.is_keyframe] == part.around[part.own]
+
+
 def test_a_fast_video_is_kept_at_the_models_rate_and_a_stalled_one_within_bounds():
     cutter = StretchCutter(Sampling(), View((64, 48)))
     list(kept_frames(cutter, np.arange(480) / 240))

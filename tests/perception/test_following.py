@@ -36,10 +36,8 @@ def frames(indices, fps=30, shown=lambda _: None, gap_at=None):
                 )
             return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
 
-        after_gap = index == gap_at
-        return SimpleNamespace(
-            index=index, time=index / fps, after_gap=after_gap, pixel_aspect=1, rgb=rgb
-        )
+        flags = dict(after_gap=index == gap_at, overtaken=False)
+        return SimpleNamespace(index=index, time=index / fps, pixel_aspect=1, rgb=rgb, **flags)
 
     return map(frame, indices)
 
