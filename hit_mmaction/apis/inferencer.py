@@ -8,10 +8,11 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hit_mmaction import __version__
 from hit_mmaction.datasets.formats.events_file import VideoEvents, read_events
+from hit_mmaction.datasets.formats.zones_file import Zones, read_zones
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import digest, fingerprint
 from hit_mmaction.inference.detection import Detection
@@ -28,6 +29,9 @@ from hit_mmaction.tubes.events import MIN_DURATION
 from hit_mmaction.upstream.process import import_own_module
 from hit_mmaction.video.reader import Video
 from hit_mmaction.video.sources import Source, is_camera, is_stream, short_name, source_name
+from hit_mmaction.watch.cameras import Camera, Cameras, named_cameras
+from hit_mmaction.watch.options import WatchOptions
+from hit_mmaction.watch.watcher import Watcher
 from hit_mmaction.words.action_list import Actions
 from hit_mmaction.words.making import make_model
 
@@ -49,7 +53,8 @@ class HITInferencer:
         for frame in inferencer("yard.mp4"):
             print(frame.time, [(person.track, person.actions) for person in frame.persons])
 
-    It takes each option of ``hit detect`` under the same name, here or in ``write``.
+    It takes each option of ``hit detect`` under the same name, here or in ``write``, and
+    those of ``hit watch`` here or in ``watch``.
 
     Args:
         model: What ``load_model`` takes, or what it gave.
@@ -78,6 +83,7 @@ class HITInferencer:
         min_duration: Seconds below which an event is left out.
         fps: The frame rate of frame folders and raw streams, which is otherwise the model's, and
             of arrays.
+        zones: Polygons that tag events, and ones to ignore: a YAML file, or ``Zone`` objects.
 
     Attributes:
         thresholds: The score from which each action counts as happening.
@@ -114,6 +120,7 @@ class HITInferencer:
         min_person_score: float | None = None,
         min_duration: float = MIN_DURATION,
         fps: float | None = None,
+        zones: Zones | None = None,
     ) -> None:
         if min_person_score is not None and not 0 <= min_person_score <= 1:
             raise InputError(f"--min-person-score is {min_person_score}. Give 0 to 1, such as 0.5.")
@@ -121,6 +128,7 @@ class HITInferencer:
             raise InputError(f"--min-duration is {min_duration}. Give seconds, from 0 up.")
         if keypoints and not entities:
             raise InputError("--keypoints needs the boxes that go with them. Add --entities.")
+        self.zones = read_zones(zones or ())
         given = model_files or ModelFiles()
         choose = partial(
             choose_perception,
@@ -173,7 +181,7 @@ class HITInferencer:
             files = [*vars(model_files).values(), Path(settings.detector)]
         features = self._actors.card.source if self._actors else None
         self._perceivers = Perceivers(settings, model_files, device, self._entities, features)
-        options = (settings, actors, model.rules, live, self.thresholds, min_duration)
+        options = (settings, actors, model.rules, live, self.thresholds, min_duration, *self.zones)
         self.identity = (__version__, model.identity, [*map(fingerprint, files)], options, fps)
 
     def __call__(
@@ -183,6 +191,8 @@ class HITInferencer:
         fps: float | None = None,
         name: str | None = None,
         pictures: bool = False,
+        live: bool | None = None,
+        zones: Zones | None = None,
     ) -> Detection:
         """Open a video, whose results then come as they are iterated over.
 
@@ -192,6 +202,7 @@ class HITInferencer:
             fps: Its frame rate, in place of the inferencer's. Arrays need one of the two.
             name: What the entity files call it, if its path does not tell.
             pictures: Whether ``Detection.picture`` will be asked for each frame.
+            live, zones: In place of the inferencer's.
         """
         fps = self._fps if fps is None else fps
         if fps is None and not isinstance(video, Source):
@@ -203,9 +214,10 @@ class HITInferencer:
             self._perceivers.of(stored, self._actors),
             self.thresholds,
             min_duration=self.min_duration,
-            live=self.live,
+            live=self.live if live is None else live,
             fps=fps,
             pictures=pictures,
+            zones=self.zones if zones is None else read_zones(zones),
         )
         if detection.reader.fps_is_assumed:
             warnings.warn(
@@ -214,6 +226,26 @@ class HITInferencer:
                 stacklevel=2,
             )
         return detection
+
+    def watch(self, cameras: Cameras, **options: Any) -> Watcher:
+        """Follow several sources at once, and reconnect to those that are lost.
+
+        ::
+
+            for record in inferencer.watch(["rtsp://cam1/hall", "rtsp://cam2/ward"], out="watch"):
+                print(record.type, record.camera, record.action)
+
+        Args:
+            cameras: Sources, ``Camera`` objects, sources by name, or a YAML file of cameras.
+            options: The fields of ``WatchOptions``: ``out``, ``webhook``, ``record``, ``blur``
+                and ``disk_limit``.
+        """
+
+        def detect(camera: Camera) -> Detection:
+            own: dict[str, Any] = dict(name=camera.name, fps=camera.fps, zones=camera.zones)
+            return self(camera.source, live=True, **own)
+
+        return Watcher(named_cameras(cameras), detect, self.thresholds, WatchOptions(**options))
 
     def write(
         self,

@@ -6,12 +6,8 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hit_mmaction.cli._model_options import add_device_argument, add_import_argument
-from hit_mmaction.cli._perception_options import add_perception_arguments
-from hit_mmaction.cli._word_options import add_word_arguments
+from hit_mmaction.cli._inferencer_options import add_inferencer_arguments, inferencer_options
 from hit_mmaction.errors import InputError
-from hit_mmaction.structures.min_scores import parse_min_scores
-from hit_mmaction.tubes.events import MIN_DURATION
 
 if TYPE_CHECKING:
     from hit_mmaction.datasets.formats.events_file import VideoEvents
@@ -20,42 +16,15 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("videos", nargs="+", metavar="VIDEO", help="a file, a folder, a camera's number or a URL")
-    add(
-        "--model",
-        help="a checkpoint, an exported folder, or the name of an AVA detector of MMAction2's",
-    )
-    add_import_argument(parser, "a model or an output format of your own")
     add("--out", required=True, type=Path, metavar="DIR", help="gets a folder for each video")
-    add_device_argument(parser)
-    add("--fps", type=float, help="the frame rate of frame folders and raw streams")
     add(
         "--live",
         action=argparse.BooleanOptionalAction,
         help="answer at once, and drop frames to keep up (default: for cameras and streams)",
     )
-    add_word_arguments(parser)
+    add_inferencer_arguments(parser)
 
     add = parser.add_argument_group("outputs").add_argument
-    add(
-        "--min-score",
-        action="append",
-        default=[],
-        metavar="[ACTION=]SCORE",
-        help="in place of the model's threshold for all actions or one; repeatable",
-    )
-    add(
-        "--min-person-score",
-        type=float,
-        metavar="SCORE",
-        help="the detector's score from which a box is a person (default: the model's)",
-    )
-    add(
-        "--min-duration",
-        type=float,
-        default=MIN_DURATION,
-        metavar="SECONDS",
-        help="leave out shorter events (default: %(default)s)",
-    )
     add("--details", action="store_true", help="draw skeletons, hands and objects too")
     add("--no-video", action="store_false", dest="draw", help="write no video")
     add("--cvat", action="store_true", help="also write XML to correct in CVAT")
@@ -68,31 +37,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="also write this format, which a module of yours adds",
     )
 
-    add = parser.add_argument_group("a checkpoint of MMAction2's").add_argument
-    add("--config", help="its config's file or name, if it holds none")
-    add("--label-map", type=Path, metavar="FILE", help="a .pbtxt, if its classes are not AVA's")
-
-    add = parser.add_argument_group("boxes that you already have").add_argument
-    add("--entities", type=Path, metavar="PATH", help="COCO JSON, or a folder of entity files")
-    add("--keypoints", type=Path, metavar="FILE", help="COCO JSON of their poses")
-    add_perception_arguments(parser)
-    parser.add_argument(
-        "--no-actors",
-        action="store_false",
-        dest="actors",
-        help="take the detector's persons as they are, without the model's actor head",
-    )
-
 
 def run(args: argparse.Namespace) -> int:
-    if args.model is None and args.actions is None and args.examples is None:
-        raise InputError('Say what to look for: --actions "riding a bike", --examples or --model.')
+    options = inferencer_options(args) | dict(live=args.live)
     from hit_mmaction.outputs.output_folder import locked, named_videos
 
     videos = named_videos(args.videos)
     with locked(args.out):
         try:
-            problems = _detect(videos, args)
+            problems = _detect(videos, options, args)
         except KeyboardInterrupt:
             print(f"hit: stopped. What was done is in {args.out}.", file=sys.stderr)
             raise
@@ -102,16 +55,15 @@ def run(args: argparse.Namespace) -> int:
     return 1 if problems else 0
 
 
-def _detect(videos: dict[str | Path, str | None], args: argparse.Namespace) -> list[str]:
+def _detect(
+    videos: dict[str | Path, str | None], options: dict, args: argparse.Namespace
+) -> list[str]:
     """Do each video, and give the names of those with a problem."""
     from hit_mmaction.apis.inferencer import HITInferencer
     from hit_mmaction.inference.detection import DamagedVideo
     from hit_mmaction.video.sources import source_name
 
-    # Every option has the name of an argument.
-    options = {name: value for name, value in vars(args).items() if name not in ("videos", "run")}
-    wanted = {name: options.pop(name) for name in ("out", "draw", "details", "cvat", "formats")}
-    options["min_score"] = parse_min_scores(args.min_score)
+    wanted = {name: getattr(args, name) for name in ("out", "draw", "details", "cvat", "formats")}
     inferencer = HITInferencer(**options)
     problems = []
     warnings.simplefilter("ignore", DamagedVideo)  # It is told below, on reruns too.

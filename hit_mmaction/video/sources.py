@@ -65,9 +65,13 @@ def short_name(source: Source) -> str:
 def open_container(source: Source) -> InputContainer:
     """Open a file, a camera or a stream for reading."""
     address, demuxer, timeout = str(source), None, None
+    # Opening decodes a little, so the limit on size applies here too.
+    options = {"max_pixels": str(2 * MAX_PIXELS)}
     if is_stream(source):
         address, timeout = openable_url(address), _TIMEOUT
         remedy = "Check the address, any password, and that the stream is running."
+        # UDP loses packets whenever the network or this machine is busy, and firewalls stop it.
+        options["rtsp_flags"] = "prefer_tcp"
     elif is_url(source):
         raise InputError(
             f"{source_name(source)} is no URL that can be read. It must start with rtsp://, "
@@ -77,6 +81,10 @@ def open_container(source: Source) -> InputContainer:
         demuxer, remedy = _CAMERA_FORMAT, "Check that it is plugged in and not in use."
         if demuxer == "v4l2" and address.isdigit():
             address = f"/dev/video{address}"
+        elif demuxer == "dshow" and address.isdigit():
+            address = f"video={_directshow_name(int(address))}"
+        elif demuxer == "avfoundation":
+            options["framerate"] = "30"  # Most cameras refuse FFmpeg's default of 29.97.
     elif Path(address).exists():
         # FFmpeg would take the start of a relative name such as 12:30.mp4 for a protocol.
         address = str(Path(address).absolute())
@@ -84,12 +92,11 @@ def open_container(source: Source) -> InputContainer:
     else:
         raise InputError(f"{source} does not exist. Give a video, a folder, a camera or a URL.")
     try:
-        # Opening decodes a little, so the limit on size applies here too.
         return av.open(
             address,
             mode="r",
             format=demuxer,
-            options={"max_pixels": str(2 * MAX_PIXELS)},
+            options=options,
             timeout=timeout,
             **_ANY_METADATA,
         )
@@ -99,3 +106,16 @@ def open_container(source: Source) -> InputContainer:
             remedy = "Give this user the right to read it."
     # Raised out here, because FFmpeg's error holds the whole URL and would stay as the context.
     raise InputError(f"{source_name(source)} cannot be opened ({cause}). {remedy}")
+
+
+def _directshow_name(number: int) -> str:
+    """Windows opens a camera by a name, which differs even between two of one model."""
+    try:
+        devices = av.enumerate_input_devices("dshow")
+    except av.FFmpegError:
+        devices = []
+    cameras = [device for device in devices if "video" in device.media_types]
+    if number >= len(cameras):
+        known = ", ".join(f"{place} is {each.description}" for place, each in enumerate(cameras))
+        raise InputError(f"There is no camera {number}. {known or 'None is plugged in'}.")
+    return cameras[number].name

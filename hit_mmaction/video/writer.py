@@ -18,6 +18,7 @@ _TICK = Fraction(1, 90000)
 _KEY_INTERVAL = 2  # seconds, so that a player seeks quickly
 # Half a second at a time, each part playable. Closing makes it an ordinary MP4.
 _GROWING = {"movflags": "+hybrid_fragmented", "frag_duration": "500000", "flush_packets": "1"}
+_USUAL, _THRIFTY = {"preset": "veryfast", "crf": "23"}, {"preset": "ultrafast", "crf": "27"}
 _LONGEST_FRAME = 1 << 30  # ticks, or 3.3 hours. MP4 cannot hold a frame for twice as long.
 
 
@@ -36,12 +37,14 @@ class VideoWriter:
         pixel_aspect: float = 1.0,
         *,
         growing: bool = False,
+        thrifty: bool = False,
     ) -> None:
         """Players stretch the frames by ``pixel_aspect``, a pixel's width over its height.
 
         A ``growing`` file is at ``path`` from the start, and plays even after an error or a kill.
+        A ``thrifty`` writer takes one thread and far less time, for a coarser picture.
         """
-        self._growing = growing
+        self._growing, self._thrifty = growing, thrifty
         self._path, self._fps, self._pixel_aspect = Path(path), fps, pixel_aspect
         self._shape = (size[1], size[0], 3)
         self._scaler = VideoReformatter()
@@ -107,7 +110,7 @@ class VideoWriter:
             self._stream = self._container.add_stream(
                 "libx264",
                 rate=Fraction(self._fps).limit_denominator(1001),
-                options={"preset": "veryfast", "crf": "23"}
+                options=(_THRIFTY if self._thrifty else _USUAL)
                 | ({"tune": "zerolatency"} if self._growing else {}),
             )
             codec = self._stream.codec_context
@@ -117,7 +120,7 @@ class VideoWriter:
             codec.sample_aspect_ratio = Fraction(self._pixel_aspect).limit_denominator(1000)
             codec.time_base = self._stream.time_base = _TICK
             codec.gop_size = max(round(_KEY_INTERVAL * self._fps), 1)
-            codec.thread_count = usable_cores()
+            codec.thread_count = 1 if self._thrifty else usable_cores()
             codec.max_b_frames = 0  # With them, MP4 misstates the length of variable-rate video.
             self._resources = resources.pop_all()
 

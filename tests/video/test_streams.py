@@ -5,6 +5,7 @@ import io
 import threading
 import time
 import traceback
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from hit_mmaction.errors import InputError
+from hit_mmaction.video import sources
 from hit_mmaction.video.live import ReadAhead
 from hit_mmaction.video.reader import VideoReader
 from hit_mmaction.video.sources import short_name, source_name
@@ -154,3 +156,14 @@ def test_names_of_streams(url, shown, short):
 def test_no_part_of_a_password_shows(password):
     assert source_name(f"rtsp://admin:{password}@cam/hall") == "rtsp://cam/hall"
     assert source_name(f"rtsp://cam/user=admin&password={password}") == "rtsp://cam"
+
+
+def test_on_windows_a_cameras_number_becomes_its_name(monkeypatch):
+    kinds = dict(microphone="audio", front="video", back="video")
+    devices = [SimpleNamespace(name=n, description=n, media_types=[kinds[n]]) for n in kinds]
+    monkeypatch.setattr(sources, "_CAMERA_FORMAT", "dshow")
+    monkeypatch.setattr(av, "enumerate_input_devices", lambda _: devices)
+    monkeypatch.setattr(av, "open", lambda address, **_: address)
+    assert sources.open_container(1) == "video=back"
+    with pytest.raises(InputError, match="0 is front, 1 is back"):
+        sources.open_container(2)

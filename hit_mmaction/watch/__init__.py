@@ -1,0 +1,1 @@
+"""Following several cameras for days, and telling of events as they start and end."""
