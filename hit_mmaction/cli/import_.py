@@ -1,4 +1,4 @@
-"""Make a data set from boxes or times: CVAT, VIA 3, Label Studio, BORIS, AVA or a plain CSV."""
+"""Make a data set from corrections, boxes or times: CVAT, VIA 3, Label Studio, BORIS or CSV."""
 
 import argparse
 import shlex

@@ -28,7 +28,7 @@ data_root = "{{{{ fileDirname }}}}"
 work_dir = data_root + "/run"
 classes = {classes}
 {model}
-dataset = dict(type="ImportedDataset", fits_boxes=True)
+dataset = dict(type="ImportedDataset", fits_boxes={fits_boxes})
 train_dataloader = dict(dataset=dataset)
 val_dataloader = dict(dataset=dataset)
 test_dataloader = dict(dataset=dataset)
@@ -86,7 +86,8 @@ def config_text(
         why='A person does one thing at a time: a softmax over the classes and "no action".',
         softmax_classes="len(classes)",
     )
-    if _has_several_actions(labels.boxes) or any(map(_overlap, labels.timed_videos.values())):
+    is_corrected = all(video.only_boxed for video in labels.videos.values())
+    if _actions_go_together(labels) or (is_corrected and card and _has_only_sigmoids(card)):
         loss = dict(why="A person may do several things at once: a sigmoid for each class.")
         loss["softmax_classes"] = "0"
     if card is None:
@@ -97,6 +98,8 @@ def config_text(
         bases=_literal([f"_base_/{name}" for name in BASE_FILES[recipe]]),
         classes=_literal(list(labels.boxes.action_names)),
         model=model,
+        # The boxes of corrections are the earlier model's, whose style it has already.
+        fits_boxes=not (is_corrected and card),
         seconds=seconds,
         schedule=_schedule(recipe, seconds),
         more=more,
@@ -133,6 +136,18 @@ def _fps(labels: Labels) -> float:
     rates.sort()
     rate = rates[len(rates) // 2] if rates else 30.0
     return float(f"{rate / math.ceil(rate / _MAX_FPS):.4g}")
+
+
+def _actions_go_together(labels: Labels) -> bool:
+    """Whether one person may do two things at once. Corrections always say who does each."""
+    timed = labels.timed_videos
+    unboxed = (spans for name, spans in timed.items() if not labels.videos[name].only_boxed)
+    return _has_several_actions(labels.boxes) or any(map(_overlap, unboxed))
+
+
+def _has_only_sigmoids(card: ModelCard) -> bool:
+    """A few corrections are no evidence that such a model's actions exclude each other."""
+    return card.model["roi_head"].get("classifier", {}).get("softmax_classes") == 0
 
 
 def _has_several_actions(boxes: ActionBoxes) -> bool:

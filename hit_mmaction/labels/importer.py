@@ -52,6 +52,8 @@ def import_labels(
             "no box or time has an action. Give each an attribute or a cell that names it, or in "
             "CVAT name its label after the action."
         )
+        if any(video.corrections for file in files for video in file.videos):
+            message = "no event is confirmed, so there is no action to learn. Confirm or add one."
         problems.append(Problem(None, message))
     # With videos missing, whatever was said of the split might be false.
     if not _count_errors(problems):

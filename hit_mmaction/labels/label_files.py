@@ -8,6 +8,7 @@ from hit_mmaction.datasets.formats.dataset_file import FILE_NAME
 from hit_mmaction.errors import InputError
 from hit_mmaction.labels.options import ImportOptions
 from hit_mmaction.labels.readers.boris import is_boris, read_boris
+from hit_mmaction.labels.readers.corrections import is_corrections, read_corrections_file
 from hit_mmaction.labels.readers.cvat import read_cvat
 from hit_mmaction.labels.readers.cvat_xml import is_cvat
 from hit_mmaction.labels.readers.label_rows import LabelFile, json_keys
@@ -48,6 +49,7 @@ def _has_keys(keys: set[str]) -> Callable[[Path], bool]:
 
 LABEL_FORMATS = [
     LabelFormat("a CVAT export", is_cvat, read_cvat),
+    LabelFormat("a timeline page's corrections", is_corrections, read_corrections_file),
     LabelFormat("a VIA 3 project", is_via, read_via),
     LabelFormat("a VIA 2 project", _has_keys({"_via_img_metadata"})),
     LabelFormat("Label Studio's JSON", is_label_studio, read_label_studio),

@@ -44,7 +44,7 @@ _USUAL_RATES = (
 )
 _LONG_TAIL = 1000  # frames
 _INSTANT_SECONDS = 1.0
-_OVERRUN_SECONDS = 1.0  # past a video's end, by which a span may have been rounded up
+OVERRUN_SECONDS = 1.0  # past a video's end, by which a span may have been rounded up
 _DENSE_NOTE = (
     "where a video has boxes frame after frame, its other frames count as showing no action. "
     "If they were not looked at, give --labelled-frames listed."
@@ -88,7 +88,7 @@ def place_rows(
         counted = np.where(outside, NO_FRAME, moments).astype(np.int64)
         frames, seconds = np.where(outside, NO_FRAME, own[counted]), moments / (rate or info.fps)
         if video.player_rate:  # A player goes on to the end of the sound.
-            outside &= seconds > _duration(info) + _OVERRUN_SECONDS
+            outside &= seconds > _duration(info) + OVERRUN_SECONDS
         covered = own[_covered(video, name, counted, len(own), options, problems)]
         unit, length = "frame", f"frames 0 to {len(own) - 1}"
     else:
@@ -132,7 +132,7 @@ def place_spans(
     count, end = len(info.times), _duration(info)
     if (is_whole := (given == WHOLE_VIDEO).all(1)).all() and not acts.any():
         return np.tile([0, count], (len(given), 1)), np.arange(count)
-    edges, unit = np.append(info.times, end), "second"
+    edges, unit = frame_edges(info), "second"
     if video.clock is MomentUnit.FRAMES:
         ends, unit = np.add(given, (0, 1)), "frame"
         if rate := _rate_of_copy(video, name, info, options, problems):
@@ -148,7 +148,7 @@ def place_spans(
 
     backwards = given[:, 1] < given[:, 0]
     early = seconds[:, 0] < -_ROUNDING_SECONDS
-    late = (seconds[:, 0] > end) | (seconds[:, 1] > end + _OVERRUN_SECONDS)
+    late = (seconds[:, 0] > end) | (seconds[:, 1] > end + OVERRUN_SECONDS)
     length = f"{end:g} seconds" if unit == "second" else f"{count} frames in {end:.4g} s"
     for wrong, fault in (
         (backwards, f"of {name} ends before it starts. Correct it."),
@@ -164,9 +164,7 @@ def place_spans(
     if (instants := seconds[:, 0] == seconds[:, 1]).any():
         seconds[instants] += np.multiply(_INSTANT_SECONDS, (-0.5, 0.5))
         say(f"an event with no duration is taken to last the {_INSTANT_SECONDS:g} s around it.")
-    frames = _nearest(edges, seconds)
-    frames[:, 0] = frames[:, 0].clip(max=count - 1)
-    frames[:, 1] = np.maximum(frames[:, 1], frames[:, 0] + 1)
+    frames = span_frames(edges, seconds)
 
     covered = np.full(count, options.labelled_frames != "listed")
     # A player shows a video of 4.7 s as 0:04, so an action that "ends" there may well go on.
@@ -180,6 +178,19 @@ def place_spans(
     for first, stop in frames.tolist():
         covered[first:stop] = True
     return frames, np.flatnonzero(covered)
+
+
+def frame_edges(info: VideoInfo) -> np.ndarray:
+    """``[frames + 1]`` seconds at which each frame begins, and at which the last one ends."""
+    return np.append(info.times, _duration(info))
+
+
+def span_frames(edges: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    """From ``[N, 2]`` starts and ends to first frames and stops, with at least a frame in each."""
+    frames = _nearest(edges, seconds)
+    frames[:, 0] = frames[:, 0].clip(max=len(edges) - 2)
+    frames[:, 1] = np.maximum(frames[:, 1], frames[:, 0] + 1)
+    return frames
 
 
 def _duration(info: VideoInfo) -> float:

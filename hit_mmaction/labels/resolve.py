@@ -13,6 +13,7 @@ import pandas as pd
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.labels.checks import and_more
+from hit_mmaction.labels.corrected import place_corrections
 from hit_mmaction.labels.moments import NO_FRAME, SAME_PERSON_IOU, place_rows, place_spans
 from hit_mmaction.labels.options import ImportOptions
 from hit_mmaction.labels.readers.label_rows import (
@@ -47,6 +48,10 @@ _TIMES_NOTES = {
     "listed": "only the labelled spans are used. To teach what is no action, add spans of the "
     "action `none`, or --negatives.",
 }
+_CORRECTIONS_NOTE = (
+    "corrections speak only of the persons and times that were reviewed. What was rejected or "
+    "trimmed away is taught as no action, and all else is neither trained on nor scored."
+)
 
 
 class Resolved(NamedTuple):
@@ -77,6 +82,8 @@ def resolve(files: Sequence[LabelFile], folder: VideoFolder, options: ImportOpti
         problems.append(
             Problem(None, _TIMES_NOTES[options.labelled_frames or "all"], Severity.NOTE)
         )
+    if any(video.corrections for file in files for video in file.videos):
+        problems.append(Problem(None, _CORRECTIONS_NOTE, Severity.NOTE))
     action_names, actions = _actions(files, problems)
     videos: dict[str, LabelledVideo] = {}
     values: dict[str, list[tuple[str, str]]] = defaultdict(list)
@@ -127,6 +134,8 @@ def _resolve_video(
             info = probe(path, options.fps)
         elif info.fps_is_assumed and (rates := [item.rate for item in sources if item.rate]):
             info = probe(path, rates[0])
+        if any(source.corrections for source in sources):
+            return _resolve_corrected(name, info, sources, actions, problems)
         for source in sources:
             if source.spans:
                 frames, covered = place_spans(source, name, info, options, problems)
@@ -164,6 +173,28 @@ def _resolve_video(
             "one in its frame, and training follows that person through the span."
         )
         problems.append(Problem(timed[0].source.place, message, Severity.NOTE))
+    return video, boxes, spans
+
+
+def _resolve_corrected(
+    name: str,
+    info: VideoInfo,
+    sources: list[VideoRows],
+    actions: dict[str | None, int],
+    problems: list[Problem],
+) -> tuple[LabelledVideo, pd.DataFrame, pd.DataFrame] | None:
+    corrected = next(source for source in sources if source.corrections)
+    if other := next((source for source in sources if not source.corrections), None):
+        message = f"{name} has corrections here, and labels in {other.place.file}. Give only one."
+        problems.append(Problem(corrected.place, message))
+        return None
+    scaled = [(source, _scale(source, name, info, problems)) for source in sources]
+    frames, boxes, spans = place_corrections(scaled, name, info, actions, problems)
+    if not len(frames):
+        message = f"no correction of {name} can be used, so it is left out."
+        problems.append(Problem(corrected.place, message, Severity.WARNING))
+        return None
+    video = LabelledVideo(len(info.times), info.size, frames, info.times, only_boxed=True)
     return video, boxes, spans
 
 
@@ -210,7 +241,8 @@ def _actions(
     They come in the order in which files declare them, then alphabetically. Spellings that Unicode
     holds to be the same text are one action.
     """
-    used = sorted({name for file in files for video in file.videos for name in video.actions()})
+    kept = {name for file in files if file.keeps_actions for name in file.actions}
+    used = sorted(kept.union(*(video.actions() for file in files for video in file.videos)))
     declared = [name for file in files for name in file.actions]
     keys = {name: unicodedata.normalize("NFKC", name) for name in (*declared, *used)}
     in_use = {keys[name] for name in used}
@@ -248,6 +280,8 @@ def _by_video(
         place, names = Place(f"--negatives {given}"), folder.add_negatives(given)
         for name in names:
             if not any(source.actions() for source in sources[name]):
+                # This says all that rejected events do, and more.
+                sources[name] = [source for source in sources[name] if not source.corrections]
                 nothing = [SpanRow(0, *WHOLE_VIDEO)]
                 sources[name].append(VideoRows(place, (name,), MomentUnit.FRAMES, spans=nothing))
             elif len(names) > 1:

@@ -12,6 +12,7 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
+from hit_mmaction.datasets.formats.corrections_file import VideoCorrections
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import FileStamp, file_stamp
 from hit_mmaction.structures.problems import Place, Problem, Severity
@@ -88,6 +89,7 @@ class VideoRows:
             Without ``rate``, that is only its default.
         playlist: Videos that were played in a row, through all of which the spans' clock runs.
         playlist_seconds: Their length in all, if there is a doubt whether they are all named.
+        corrections: What a reviewer made of a model's events, in place of ``rows`` and ``spans``.
     """
 
     place: Place
@@ -111,21 +113,28 @@ class VideoRows:
     player_rate: float | None = None
     playlist: tuple[str, ...] = ()
     playlist_seconds: float | None = None
+    corrections: VideoCorrections | None = None
 
     def actions(self) -> set[str]:
-        """Those that its boxes and spans have."""
+        """Those that its boxes, spans and confirmed events have."""
         named = {row.action for row in self.rows} | {span.action for span in self.spans}
+        events = self.corrections.events if self.corrections else ()
+        named |= {event.action for event in events if event.verdict == "confirmed"}
         return {action for action in named if action is not None}
 
 
 @dataclass
 class LabelFile:
-    """One file's rows, the actions that it declares (in order), and what reading it found."""
+    """One file's rows, the actions that it declares (in order), and what reading it found.
+
+    A declared action that no label has becomes a class only with ``keeps_actions``.
+    """
 
     name: str
     videos: list[VideoRows] = field(default_factory=list)
     actions: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    keeps_actions: bool = False
 
     def report(
         self, message: str, severity: Severity = Severity.ERROR, spot: int | str = 0
