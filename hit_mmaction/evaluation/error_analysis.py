@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -77,7 +78,11 @@ class ErrorAnalysis:
         self.missed = ~np.isin(np.arange(len(truth)), self.target)
 
     def map_after_fixing(self, *kinds: Kind) -> float:
-        """Frame mAP in percent without these mistakes.
+        """Frame mAP in percent without these mistakes."""
+        return float(self._ap_after_fixing(*kinds).mean())
+
+    def _ap_after_fixing(self, *kinds: Kind) -> np.ndarray:
+        """The AP in percent of each labelled class, by rising index.
 
         False detections go, except that the best of those meant for a truth becomes its correct
         one, if it outranks that. Missed persons leave the truth.
@@ -97,45 +102,63 @@ class ErrorAnalysis:
             else 100.0
             for n in np.unique(self.truth.action)
         ]
-        return float(np.mean(precisions))
+        return np.array(precisions)
+
+    @cached_property
+    def _gains(self) -> dict[Kind, np.ndarray]:
+        now = self._ap_after_fixing()
+        return {kind: self._ap_after_fixing(kind) - now for kind in Kind}
 
     def costs(self) -> dict[Kind, float]:
         """The points of mAP that fixing each kind alone would regain."""
-        now = self.map_after_fixing()
-        return {kind: max(self.map_after_fixing(kind) - now, 0.0) for kind in Kind}
+        return {kind: max(float(gains.mean()), 0.0) for kind, gains in self._gains.items()}
 
-    def confusion(self) -> np.ndarray:
-        """``[classes, classes + 1]`` truths by their class and by the best-scored one on their box.
+    def costs_by_action(self) -> dict[int, dict[Kind, float]]:
+        """Likewise the points of each labelled class's AP."""
+        return {
+            action: {kind: max(float(gains[place]), 0.0) for kind, gains in self._gains.items()}
+            for place, action in enumerate(np.unique(self.truth.action).tolist())
+        }
 
-        The last column is for no scored box. A person's other true actions are passed over.
+    @cached_property
+    def best_on_truth(self) -> np.ndarray:
+        """``[M]`` the best-scored detection on each truth's box, or ``N``.
+
+        A person's other true actions are passed over.
         """
         pairs = self._on_person
         pairs = pairs.take(~self._correct[pairs.first] | (self.target[pairs.first] == pairs.second))
-        pairs = pairs.take(np.argsort(pairs.first, kind="stable"))
-        best = pairs.take(first_rows(pairs.second))
+        best = np.full(len(self.truth), len(self.found))
+        np.minimum.at(best, pairs.second, pairs.first)
+        return best
+
+    def said_of_truth(self) -> np.ndarray:
+        """``[M]`` the class of each of those, or the number of classes where there is none."""
+        return np.append(self.found.action, len(self.truth.action_names))[self.best_on_truth]
+
+    def confusion(self) -> np.ndarray:
+        """``[classes, classes + 1]`` truths by their class and by what was said of them."""
         count = len(self.truth.action_names)
-        said = np.full(len(self.truth), count)
-        said[best.second] = self.found.action[best.first]
         matrix = np.zeros((count, count + 1), int)
-        np.add.at(matrix, (self.truth.action, said), 1)
+        np.add.at(matrix, (self.truth.action, self.said_of_truth()), 1)
         return matrix
 
-    def worst(self, kind: Kind) -> np.ndarray:
-        """Each video's worst mistake of a kind, worst first, but each pair of classes in turn.
+    def worst(self, kind: Kind, action: int) -> np.ndarray:
+        """Each video's worst mistake of a kind that harms a class, worst first.
 
-        These are the best-scored rows of ``found``, leaving out any that its truth's correct one
-        outranks. Missed persons are rows of ``truth``, from the videos with most of them.
+        These are the best-scored rows of ``found`` that say the class, or that say another of a
+        truth of the class and outrank its correct one. Missed persons are rows of ``truth``, from
+        the videos with most of them.
         """
         if kind is Kind.MISSED_PERSON:
-            rows = np.flatnonzero(self.missed)
+            rows = np.flatnonzero(self.missed & (self.truth.action == action))
             groups = sorted(group_rows(self.truth.video[rows]), key=len, reverse=True)
             return rows[[group[len(group) // 2] for group in groups]]
         rows = np.flatnonzero(self.kind == kind)
-        rows = rows[(self.target[rows] == NO_TRUTH) | (rows < self.taker[self.target[rows]])]
-        rows = np.sort(rows[first_rows(self.found.video[rows])])
-        labelled = np.append(self.truth.action, NO_TRUTH)[self.target[rows]]
-        repeats = pd.Series(rows).groupby([self.found.action[rows], labelled]).cumcount()
-        return rows[np.argsort(repeats.to_numpy(), kind="stable")]
+        target = self.target[rows]
+        robs = (target != NO_TRUTH) & (self.truth.action[target] == action)
+        rows = rows[(self.found.action[rows] == action) | (robs & (rows < self.taker[target]))]
+        return np.sort(rows[first_rows(self.found.video[rows])])
 
     def _is_mistimed(self) -> np.ndarray:
         found, truth = self.found, self.truth

@@ -13,19 +13,20 @@ from hit_mmaction.datasets.formats.results_csv import read_results
 from hit_mmaction.datasets.stretch_dataset import StretchDataset
 from hit_mmaction.datasets.timed_truth import time_with_nobody
 from hit_mmaction.errors import InputError
-from hit_mmaction.evaluation.error_analysis import ErrorAnalysis
+from hit_mmaction.evaluation.error_analysis import ErrorAnalysis, Kind
 from hit_mmaction.evaluation.event_spans import EVENT_MAP, event_figures, spans_of
 from hit_mmaction.evaluation.protocols import get_protocol
 from hit_mmaction.evaluation.scoring import FRAME_MAP, Evaluation, evaluate
 from hit_mmaction.evaluation.selection import Selection
 from hit_mmaction.inference.loading import load_model
 from hit_mmaction.inspection.config_data import build_dataset
-from hit_mmaction.inspection.report_pictures import (
-    Person,
-    attention_view,
+from hit_mmaction.inspection.mistakes import (
+    class_mistakes,
+    confused_pairs,
     worst_mistakes,
     wrong_events,
 )
+from hit_mmaction.inspection.report_pictures import Person, attention_view
 from hit_mmaction.inspection.run_folder import Run
 from hit_mmaction.runtime.checkpoint_file import read_checkpoint
 from hit_mmaction.structures.actions import ActionBoxes, Labels
@@ -51,6 +52,7 @@ class _Class(NamedTuple):
     labels: int
     ap: float
     other_ap: float | None
+    costs: dict[Kind, float]
 
 
 def write_report(
@@ -75,7 +77,9 @@ def write_report(
             and run.checkpoint.stat().st_mtime > run.results.stat().st_mtime
         ):
             notes.append(f"The model is newer than its results. Test it again: {run.test_command}")
-        test, mistaken = _test(run, scored, compared)
+        test = _test(run, scored, compared)
+        test["mistakes"] = worst_mistakes(list(test["examples"].values()))
+        mistaken = next((each.person for each in test["mistakes"] if each.person), None)
         test["boxes"] = "detected" if "detected" in run.results.name else "labelled"
         try:
             if chosen := person or mistaken:
@@ -112,32 +116,34 @@ def score(run: Run, protocol: str | None = None) -> Scored:
     return Scored(dataset, protocol, found, evaluation, errors)
 
 
-def _test(
-    run: Run, scored: Scored, compared: Scored | None
-) -> tuple[dict[str, Any], Person | None]:
-    """What the page says of the test, and the person in its worst mistake."""
-    dataset, mistaken = scored.dataset, None
+def _test(run: Run, scored: Scored, compared: Scored | None) -> dict[str, Any]:
+    """What the page says of the test. Its ``examples`` are by class, the weakest first."""
+    dataset = scored.dataset
     labels, videos = dataset.labels, list(dataset.footage)
     test: dict[str, Any] = dict(protocol=scored.protocol, videos=len(videos), notes=[], classes=[])
-    test |= dict(metrics={}, other_metrics={}, mistakes=[], events=None, attention=None)
+    test |= dict(metrics={}, other_metrics={}, examples={}, events=None, attention=None)
     test["nobody"] = time_with_nobody(labels, videos, dataset.entity_files, dataset.rules)
     if scored.evaluation and scored.errors:
         test |= _box_figures(
             scored.evaluation, scored.errors, compared.evaluation if compared else None
         )
-        test["mistakes"], mistaken = worst_mistakes(scored.errors, test["costs"], dataset)
+        examples = class_mistakes(scored.errors, dataset)
+        test["examples"] = {each.name: examples[each.name] for each in test["classes"]}
+        test["confused"] = confused_pairs(scored.errors, dataset)
     if get_protocol(scored.protocol).tubes is None and not len(labels.timed):
-        return test, mistaken  # AVA's keyframes make no events.
+        return test  # AVA's keyframes make no events.
     spans, thresholds = spans_of(labels, scored.found, videos), _thresholds(run, labels)
-    test["events"] = event_figures(spans, thresholds)
+    test["events"] = events = event_figures(spans, thresholds)
     if not scored.evaluation:
-        test["metrics"] = test["events"].mean_aps()
-        test["mistakes"], mistaken = wrong_events(spans, scored.found, thresholds, dataset)
+        test["metrics"] = events.mean_aps()
+        examples = wrong_events(spans, scored.found, thresholds, dataset)
+        weakest = sorted(events.actions, key=lambda name: events.actions[name].count.f1 or 0)
+        test["examples"] = {name: examples[name] for name in weakest}
         if compared:
             theirs = compared.dataset
             other = spans_of(theirs.labels, compared.found, list(theirs.footage))
             test["other_metrics"] = event_figures(other, thresholds).mean_aps()
-    return test, mistaken
+    return test
 
 
 def _box_figures(
@@ -149,8 +155,8 @@ def _box_figures(
     counts = confusion.sum(1)
     shown = np.flatnonzero(counts + confusion.sum(0)[:-1])
     classes = [
-        _Class(names[action], counts[action], ap[names[action]], other_ap.get(names[action]))
-        for action in np.flatnonzero(counts)
+        _Class(names[action], counts[action], ap[names[action]], other_ap.get(names[action]), own)
+        for action, own in errors.costs_by_action().items()
     ]
     costs = errors.costs()
     return dict(

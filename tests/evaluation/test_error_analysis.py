@@ -39,7 +39,7 @@ def analyse(truth, found, protocol="multisports"):
 def test_one_mistake_is_charged_to_its_kind_alone(found, kind, cost):
     errors, _ = analyse([(0, 0, 0), (1, 0, 0)], [(0, 0, 0, 0.5), *found])
     assert errors.costs() == pytest.approx({**dict.fromkeys(Kind, 0), kind: cost})
-    assert [len(errors.worst(each)) for each in Kind] == [each is kind for each in Kind]
+    assert [len(errors.worst(each, 0)) for each in Kind] == [each is kind for each in Kind]
 
 
 ROW = (st.integers(0, 2), st.sampled_from([0, 20, 60, 300]), st.integers(0, 2))
@@ -55,6 +55,17 @@ def test_fixes_lead_from_the_score_to_100(truth, found, protocol):
     assert errors.map_after_fixing() == pytest.approx(score)
     assert errors.map_after_fixing(*Kind) == pytest.approx(100)
     assert errors.confusion().sum() == len(truth)
+    for action, costs in errors.costs_by_action().items():
+        assert all(len(errors.worst(kind, action)) for kind in Kind if costs[kind] > 1e-6)
+
+
+def test_each_class_is_charged_with_its_own_mistakes():
+    truth = [(0, 0, 0), (1, 0, 0), (2, 0, 1)]
+    errors, _ = analyse(truth, [(0, 0, 0, 0.9), (2, 0, 1, 0.5), (2, 500, 1, 0.8)])
+    none = dict.fromkeys(Kind, 0)
+    costs = errors.costs_by_action()
+    assert costs[0] == pytest.approx({**none, Kind.MISSED_PERSON: 50})
+    assert costs[1] == pytest.approx({**none, Kind.FALSE_ALARM: 50})
 
 
 def test_a_persons_other_action_is_no_confusion():

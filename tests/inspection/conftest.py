@@ -5,6 +5,7 @@ import pytest
 
 from hit_mmaction.datasets.formats.dataset_file import open_dataset, write_dataset
 from hit_mmaction.demo.generator import generate
+from tests.browsing import browser, chromium  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,11 +9,13 @@ from mmengine import Config
 from mmengine.runner import Runner
 
 from hit_mmaction.cli.main import main
-from hit_mmaction.datasets.formats.results_csv import read_results
+from hit_mmaction.datasets.formats.dataset_file import open_dataset, write_dataset
+from hit_mmaction.datasets.formats.results_csv import read_results, write_results
 from hit_mmaction.files import shipped_configs
 from hit_mmaction.inference.loading import load_model
 from hit_mmaction.inspection.attention import attend
 from hit_mmaction.inspection.report_page import score
+from hit_mmaction.inspection.report_pictures import peaks_of
 from hit_mmaction.inspection.run_folder import read_curves, read_run
 
 
@@ -34,7 +37,7 @@ def test_the_page_shows_the_logged_score_and_keeps_names_as_text(run, markup):
     (scores,) = run.glob("*/*.json")
     logged = json.loads(scores.read_text())["detected/act/frame_map@0.5"]
     assert f"<b>{logged:.1f}</b>" in page
-    sections = ["classes", "costs", "events", "training", "confusion", "mistakes", "attention"]
+    sections = ["costs", "classes", "events", "training", "confusion", "mistakes", "attention"]
     assert re.findall(r'<section id="(\w+)"', page) == sections
     assert "Validation" not in page
     assert markup not in page and "&lt;u&gt;{{ 1 }}" in page
@@ -90,3 +93,49 @@ def test_a_resumed_run_replaces_what_it_repeats(tmp_path):
         lines = (json.dumps({"step": step, "loss": loss}) + "\n" for step in steps)
         log.write_text("".join(lines) + '{"cut of')
     assert read_curves(logs)["loss"] == {10: 1, 20: 2}
+
+
+def test_only_moments_that_stand_out_are_peaks():
+    assert peaks_of(np.full(53, 1 / 53) + np.linspace(0, 1e-3, 53)) == peaks_of(np.zeros(0)) == []
+    assert peaks_of(np.array([0.3, 0.05, 0.05, 0.2, 0.25, 0.05, 0.05, 0.05])) == [0, 4]
+
+
+def with_80_classes(drawn, run, folder, *, seed):
+    """A copy of the run, with results that put each label in its place and take some for the next.
+
+    Class 0 is always taken for class 1.
+    """
+    stored, names = open_dataset(drawn), tuple(f"action number {n}" for n in range(80))
+    boxes = stored.labels.boxes
+    boxes = replace(boxes, action_names=names, action=np.arange(len(boxes)) % 80)
+    data = shutil.copytree(drawn, folder / "data")
+    write_dataset(data, replace(stored.labels, boxes=boxes), stored.video_paths)
+    copy = shutil.copytree(run, folder / "run", ignore=shutil.ignore_patterns("*.pth"))
+    is_wrong = (boxes.action == 0) | (np.random.default_rng(seed).random(len(boxes)) < 0.05)
+    found = replace(boxes, action=(boxes.action + is_wrong) % 80, score=0.9 - 0.2 * is_wrong)
+    write_results(copy / "results_detected.csv.gz", found)
+    return copy, data
+
+
+def test_a_report_of_80_classes_and_two_runs_leads_to_examples(browser, drawn, run, tmp_path):
+    (ours, data), (theirs, _) = (
+        with_80_classes(drawn, run, tmp_path / n, seed=int(n)) for n in "01"
+    )
+    assert main(["report", str(ours), "--compare", str(theirs), "--data", str(data)]) == 0
+    browser.open(ours / "report.html")
+    header, weakest, *others = browser.each("#classes tr", "[...each.cells].map(c => c.innerText)")
+    assert (len(others), weakest[0]) == (79, "action number 0")
+    assert dict(zip(header, weakest, strict=True))["Wrong class"] == "100.0"
+    assert len({row[header.index("Gain")] for row in others}) > 2
+    assert "action number 0" in browser.text("#mistakes figure")
+
+    for selector in ("#classes button", "#confusion td > button"):
+        browser.click(selector)
+        assert "Wrong class action number 1 70% action number 0" in browser.text(":popover-open")
+        label, model = (
+            browser.places(f":popover-open .mark.{role}") for role in ("truth", "model")
+        )
+        assert any(1 < model[0]["x"] - each["x"] < 4 for each in label)
+        browser.click(":popover-open > button")
+    browser.open(ours / "report.html", phone=True)
+    assert browser.fits_its_width()
