@@ -1,0 +1,34 @@
+// Which events the filter lets through, in what order, and which comes next.
+
+function passesFilter(event) {
+  const { action, zone } = state.filter;
+  return (action === null || event.action === action) && (zone === null || event.zone === zone);
+}
+
+/** Added events have no score, and count as certain. */
+const byCertainty = (first, second) => (first.certainty ?? 1) - (second.certainty ?? 1);
+
+/** An event that no longer passes, as after a new name, keeps its place while it is chosen. */
+function queuedEvents() {
+  const events = state.events.filter(event => passesFilter(event) || event.id === state.chosen);
+  return state.filter.order === "time" ? events : events.sort(byCertainty);
+}
+
+/** The event after the chosen one, or with -1 before it. With none chosen, time counts from now. */
+function neighbour(direction) {
+  const events = queuedEvents();
+  const place = events.findIndex(event => event.id === state.chosen);
+  if (place >= 0) return events[place + direction];
+  if (state.filter.order !== "time") return direction > 0 ? events[0] : undefined;
+  if (direction > 0) return events.find(event => event.end > state.now);
+  return events.findLast(event => event.start < state.now);
+}
+
+/** What to judge after an event. Those of the same person and time go first, to complete it. */
+function nextToReview(judged) {
+  const [alongside] = judged ? eventsAlongside(judged).sort(byCertainty) : [];
+  const events = queuedEvents();
+  const place = state.filter.order === "time" ? events.findIndex(e => e.id === state.chosen) : -1;
+  const ahead = [...events.slice(place + 1), ...events.slice(0, place + 1)];
+  return alongside ?? ahead.find(event => event.verdict === "unreviewed");
+}
