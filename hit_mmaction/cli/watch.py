@@ -69,8 +69,8 @@ def _blur(text: str) -> str:
 def run(args: argparse.Namespace) -> int:
     cameras = _read_sources(args)
     given = {field.name: getattr(args, field.name) for field in fields(WatchOptions)}
-    wanted = {name: value for name, value in given.items() if value is not None}
-    options = WatchOptions(**dict(out=_OUT) | wanted)
+    given["out"] = args.out or _OUT
+    options = WatchOptions(**{name: value for name, value in given.items() if value is not None})
     model_options = inferencer_options(args)
     records = sys.stdout.buffer
     # Libraries must not print between the records.

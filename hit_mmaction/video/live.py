@@ -3,8 +3,8 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from hit_mmaction.video.frames import Frame
@@ -107,26 +107,26 @@ class ReadAhead:
 
 
 class Turns:
-    """A lock that goes to whoever has waited longest, which Python's own does not promise."""
+    """A semaphore that goes to whoever has waited longest, which Python's own does not promise."""
 
-    def __init__(self) -> None:
-        self._line: deque[object] = deque()
+    def __init__(self, at_once: int = 1) -> None:
+        self.at_once = at_once
+        self._line: list[object] = []
         self._moved = threading.Condition()
 
-    def __enter__(self) -> None:
-        with self._moved:
-            self._line.append(place := object())
-            try:
-                self._moved.wait_for(lambda: self._line[0] is place)
-            except BaseException:
+    @contextmanager
+    def take(self) -> Iterator[None]:
+        """Wait for a turn, and keep it for the block."""
+        place = object()
+        try:
+            with self._moved:
+                self._line.append(place)
+                self._moved.wait_for(lambda: place in self._line[: self.at_once])
+            yield
+        finally:
+            with self._moved:
                 self._line.remove(place)
                 self._moved.notify_all()
-                raise
-
-    def __exit__(self, *_: object) -> None:
-        with self._moved:
-            self._line.popleft()
-            self._moved.notify_all()
 
 
 class ReadInTurns(ReadAhead):
@@ -155,7 +155,7 @@ class ReadInTurns(ReadAhead):
             with self._changed:
                 self._consumer_is_idle = not self._waiting
                 self._changed.wait_for(lambda: self._waiting or self._ended)
-            self._turn.enter_context(self._turns)
+            self._turn.enter_context(self._turns.take())
             self._take_what_is_due()
         frame = self._taken.popleft()
         return replace(frame, overtaken=True) if self._taken else frame

@@ -147,9 +147,8 @@ class ClipRecorder:
 
     def _begin(self, kind: Kind, start: float, latest: float, named_after: float) -> Clip:
         path = self._space.new_path(kind, self._clock(named_after), self._camera)
-        self._clips.append(
-            Clip(path.relative_to(self._space.folder).as_posix(), *[start] * 2, latest)
-        )
+        name = path.relative_to(self._space.folder).as_posix()
+        self._clips.append(Clip(name, start, start, latest))
         return self._clips[-1]
 
     def _run(self) -> None:

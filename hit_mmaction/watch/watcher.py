@@ -131,6 +131,8 @@ class Watcher:
         for thread in threads:
             thread.join(max(deadline - time.monotonic(), 0))
         # After those who are still computing. The others wait on a silent stream, and time out.
-        with turns:
+        with ExitStack() as taken:
+            for _ in range(turns.at_once):
+                taken.enter_context(turns.take())
             for run in self._runs:
                 run.end_events("Watching was stopped.")

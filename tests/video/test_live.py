@@ -1,6 +1,7 @@
 import itertools
 import threading
 import time
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -9,11 +10,11 @@ from hypothesis import strategies as st
 
 from hit_mmaction.video import live
 from hit_mmaction.video.frames import Frame
-from hit_mmaction.video.live import ReadAhead
+from hit_mmaction.video.live import ReadAhead, ReadInTurns, Turns
 
 
 def frame(index, after_gap=False):
-    return Frame(index, index / 25, None, None, after_gap)
+    return Frame(index, index / 25, "pixels", None, after_gap)
 
 
 @given(st.lists(st.integers(0, 99).map(frame)), st.integers(1, 4))
@@ -62,3 +63,42 @@ def test_a_burst_costs_frames_only_if_the_machine_is_too_slow(
             clock.now += seconds_a_frame
             time.sleep(0 if keeps_up else 0.002)
     assert (frames.dropped == 0) == keeps_up
+
+
+@pytest.mark.parametrize("at_once", [1, 2])
+def test_turns_go_in_the_order_of_asking(at_once):
+    turns, order, threads = Turns(at_once), [], []
+
+    def work(number):
+        with turns.take():
+            order.append(number)
+
+    with turns.take() if at_once > 1 else nullcontext():
+        with turns.take():
+            for number in range(6):
+                threads.append(threading.Thread(target=work, args=[number]))
+                threads[-1].start()
+                while len(turns._line) <= at_once + number:
+                    time.sleep(0.001)
+            assert not order
+        for thread in threads:
+            thread.join()
+    assert order == [*range(6)]
+
+
+@pytest.mark.parametrize("count", [100, 1500])
+def test_frames_that_wait_for_a_turn_lose_only_their_pixels(count):
+    filmed = threading.Event()
+
+    def camera():
+        yield from (frame(index, after_gap=index == 40) for index in range(count))
+        filmed.set()
+
+    with ReadInTurns(camera(), 3, Turns(), patience=0) as ahead:
+        assert filmed.wait(60)
+        frames = list(ahead)
+    assert len(frames) + ahead.dropped == count and bool(ahead.dropped) == (count > 1003)
+    assert [each.index for each in frames if not each.overtaken] == [count - 1]
+    needed = [40] if ahead.dropped else [0, 40]
+    assert frames[0].index == needed[0] and frames[-1].index == count - 1
+    assert [each.index for each in frames if each._picture] == [*needed, *range(count - 3, count)]
