@@ -24,6 +24,18 @@ def _own_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture
+def scheduler():
+    """The address of a Dask cluster on loopback. Its workers are threads, and import nothing."""
+    from distributed import LocalCluster
+
+    where = dict(host="127.0.0.1", protocol="tcp", dashboard_address=None)
+    where["scheduler_kwargs"] = dict(dashboard_address="127.0.0.1:0")
+    workers = dict(n_workers=2, threads_per_worker=1, processes=False, memory_limit=0)
+    with LocalCluster(**where, **workers) as cluster:
+        yield cluster.scheduler_address
+
+
 @pytest.fixture(scope="session")
 def demo_data(tmp_path_factory):
     """A folder of the demo's videos, labels and entity files."""

@@ -6,7 +6,17 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1] / "hit_mmaction"
 ORDER = [
     *("__version__", "errors", "files", "safe_pickle", "upstream", "structures", "runtime"),
-    *("video", "tubes", "perception", "datasets", "labels", "models", "evaluation", "engine"),
+    *(
+        "video",
+        "cluster",
+        "tubes",
+        "perception",
+        "datasets",
+        "labels",
+        "models",
+        "evaluation",
+        "engine",
+    ),
     *(
         "plugin",
         "inference",

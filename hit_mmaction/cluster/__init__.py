@@ -1,0 +1,1 @@
+"""Spreading videos over processes, GPUs and machines."""
