@@ -17,7 +17,7 @@ from hit_mmaction.datasets import (
     stock_pipeline,
     transforms,
 )
-from hit_mmaction.engine import checkpoint_hook, memory_hook, optimizer, train_loop
+from hit_mmaction.engine import checkpoint_hook, feature_hook, memory_hook, optimizer, train_loop
 from hit_mmaction.evaluation import metric
 from hit_mmaction.models import detector, phrase_classifier, pose_encoder
 from hit_mmaction.models.backbones import colours, k700, xclip

@@ -23,6 +23,7 @@ default_hooks = dict(
     logger=dict(type="LoggerHook", interval=20, log_metric_by_epoch=False),
     # With two kept, a whole one is always there while the next is written.
     checkpoint=dict(type="CheckpointHook", by_epoch=False, interval=500, max_keep_ckpts=2),
+    features=dict(type="HITFeatureHook"),
 )
 log_processor = dict(by_epoch=False, window_size=20)
 env_cfg = dict(

@@ -142,6 +142,14 @@ class HITDetector(FastRCNN):
             features = {index: rows.half() for index, rows in features.items()}
         return [self.roi_head.attach(boxes, features[index]) for index, boxes in enumerate(regions)]
 
+    def uncached_passes(self, clip: Clip, sample: BaseDataElement) -> int:
+        """How many times ``pool`` would run a frozen backbone for this clip."""
+        if not len(regions := self._regions(scenes_of(sample))):
+            return 0
+        self._notice_new_weights()
+        has, source = self._cache_for(clip, regions).has, clip.identity().encode()
+        return sum(not has(source + part.identity()) for part in regions.passes())
+
     def _regions(self, scenes: Mapping[str, Scene]) -> Regions:
         if self.training and self.close_ups:
             scenes = {name: self.close_ups.for_training(scene) for name, scene in scenes.items()}
@@ -189,20 +197,23 @@ class HITDetector(FastRCNN):
                 outputs = self._accelerated(batch)
         return as_pathways(outputs)
 
-    def _cached(self, clip: Clip, regions: Regions) -> Tensor:
+    def _cache_for(self, clip: Clip, regions: Regions) -> FeatureCache:
         if self._cache is None:
             device = self.data_preprocessor.scale.device
             precision = "int8" if self._int8_examples and uses_int8(device) else fast_dtype(device)
             settings = f"{self._settings} {precision if self.fast else None}"
             shape = (len(clip.frames), *map(int, next(regions.passes()).size))
             self._cache = FeatureCache(self.backbone, settings, self._probe, shape)
+        return self._cache
+
+    def _cached(self, clip: Clip, regions: Regions) -> Tensor:
         source, pixels = clip.identity().encode(), cache(lambda: _pixels(clip))
 
         def compute(part: Pass) -> Tensor:
             outputs = self._run_backbone([_cropped(pixels(), part)])
             return self.roi_head.extract([maps[0] for maps in outputs], part)
 
-        get = self._cache.get
+        get = self._cache_for(clip, regions).get
         return torch.cat(
             [get(source + part.identity(), partial(compute, part)) for part in regions.passes()]
         )

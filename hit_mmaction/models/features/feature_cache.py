@@ -1,5 +1,6 @@
 """RoI features of a frozen backbone, kept on disk."""
 
+import os
 from collections.abc import Callable
 from functools import cache
 from itertools import count
@@ -47,6 +48,11 @@ class FeatureCache:
         # What a read-only or full folder did not take, as training needs it many times.
         self._unstored: dict[str, Tensor] = {}
         self._room = _MAX_UNSTORED_BYTES
+
+    def has(self, inputs: bytes) -> bool:
+        """Whether ``get`` is likely to find these features. Their content is not checked."""
+        path = CacheEntry("features", self._key, inputs).path
+        return path.name in self._unstored or os.path.exists(path)
 
     def get(self, inputs: bytes, compute: Callable[[], Tensor]) -> Tensor:
         """The ``[N, C]`` float16 features for these inputs, on the CPU; computed the first time."""
