@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from hit_mmaction.cli._model_options import add_device_argument
 from hit_mmaction.cli._perception_options import add_perception_arguments, chosen_perception
+from hit_mmaction.cli._worker_options import add_worker_arguments
+from hit_mmaction.cluster.workers import choose_workers
 from hit_mmaction.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     actors("--no-actors", action="store_true", help="do not learn from the labels who acts")
     actors("--actors", metavar="PATH", help="take the actor head of a model or a data set as it is")
     add_perception_arguments(parser)
+    add_worker_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -48,6 +51,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("Give a data set's folder, or --videos DIR.")
     if args.keypoints and not args.entities:
         raise InputError("--keypoints needs the boxes that go with them. Add --entities.")
+    workers = choose_workers(args.workers, args.scheduler)
     defaults = default_perception(folder)
     given = entity_paths(args.entities, args.keypoints) if args.entities else ()
     if given and (theirs := EntityFiles(*given).perception):
@@ -71,6 +75,7 @@ def run(args: argparse.Namespace) -> int:
         keyframes_only=args.keyframes,
         force=args.force,
         device=args.device,
+        workers=workers,
     )
     for problem in (problems := faults + outcome.problems):
         print(f"hit: {problem}", file=sys.stderr)

@@ -1,21 +1,24 @@
 """Run perception over a data set and write its entity files.
 
 Each finished video is kept in ``.prepare/`` under a digest of its name, its file and the settings.
-So is the actor head. That is all the state there is, so a run can be killed at any moment.
+So are the actor head, and the journals of the videos that are under way. That is all the state
+there is, so a run can be killed at any moment.
 """
 
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
-from tqdm import tqdm
+from filelock import FileLock
 
+from hit_mmaction.cluster.progress import VideoBar
+from hit_mmaction.cluster.workers import Report, Task, Workers
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import (
     atomic_folder,
@@ -26,9 +29,11 @@ from hit_mmaction.files import (
     is_whole_archive,
 )
 from hit_mmaction.perception.actors import head as actor_head
+from hit_mmaction.perception.actors.features import FeatureSource
 from hit_mmaction.perception.actors.head import ActorHead, video_key
 from hit_mmaction.perception.actors.learning import TOO_FEW, Learnt, has_enough, learn_actors
 from hit_mmaction.perception.actors.lessons import Lessons
+from hit_mmaction.perception.actors.perception import Look
 from hit_mmaction.perception.coco import detection_rows
 from hit_mmaction.perception.coco_writer import (
     OBJECT,
@@ -38,10 +43,11 @@ from hit_mmaction.perception.coco_writer import (
     write_coco,
 )
 from hit_mmaction.perception.entity_files import FILE_NAMES, EntityFiles
-from hit_mmaction.perception.finders import Perception
 from hit_mmaction.perception.looking import perceive
 from hit_mmaction.perception.perceivers import Perceivers
+from hit_mmaction.perception.replay import journalled
 from hit_mmaction.perception.settings import ModelFiles, PerceptionSettings
+from hit_mmaction.runtime.journal import open_journal
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.structures.gaps import Gap
 from hit_mmaction.structures.keypoints import NUM_JOINTS
@@ -50,6 +56,7 @@ from hit_mmaction.video.reader import VideoReader
 from hit_mmaction.video.sampling import Sampling
 
 WORK_FOLDER = ".prepare"
+_JOURNAL = ".journal"
 _PART_VERSION = 2
 
 
@@ -71,6 +78,12 @@ class _Source(NamedTuple):
         return (fingerprint(self.path), self.fps) if self.fps else fingerprint(self.path)
 
 
+class _Video(NamedTuple):
+    name: str
+    source: _Source
+    part: Path
+
+
 def prepare(
     videos: Mapping[str, Path],
     folder: Path,
@@ -83,6 +96,7 @@ def prepare(
     keyframes_only: bool = False,
     force: bool = False,
     device: str | None = None,
+    workers: Workers | None = None,
 ) -> Prepared:
     """Write ``folder``'s entity files. Bad videos are left out, and lost frames are marked.
 
@@ -97,6 +111,7 @@ def prepare(
         keyframes_only: Do only the frame at each whole second.
         force: Replace entity files that were made otherwise.
         device: By default the best there is.
+        workers: Who does the videos, if not this process. It learns the actor head in any case.
     """
     files, work = files or ModelFiles(), folder / WORK_FOLDER
     sources = {name: _Source(path, (rates or {}).get(name)) for name, path in videos.items()}
@@ -113,12 +128,9 @@ def prepare(
         recipe = (_PART_VERSION, settings, keyframes_only, *map(fingerprint, models))
         earlier = actors.start if isinstance(actors, Lessons) else actors
 
-        @cache
-        def perceivers() -> Perceivers:
-            features = earlier.card.source if earlier else None
-            stored = EntityFiles(*given) if given else None
-            return Perceivers(looking, files, device, stored, features)
-
+        features = earlier.card.source if earlier else None
+        load = partial(_load_perceivers, looking, files, given, features)
+        perceivers = cache(partial(load, device))
         learnt = Learnt(earlier, "", {})
         if isinstance(actors, Lessons):
             learnt = _learnt(actors, sources, perceivers, work, recipe)
@@ -128,26 +140,27 @@ def prepare(
             name: work / f"{digest(name, source.identity(), recipe, settings.actors)}.npz"
             for name, source in sources.items()
         }
-        pending = [name for name in videos if not is_whole_archive(parts[name])]
-        for name in pending:
-            parts[name].unlink(missing_ok=True)
+        pending = {
+            name: _Video(name, sources[name], part)
+            for name, part in parts.items()
+            if not is_whole_archive(part)
+        }
+        for video in pending.values():
+            video.part.unlink(missing_ok=True)
         outcome = Prepared(reused=len(videos) - len(pending), actors=learnt.summary)
-        if pending:
-            loaded = perceivers()
-            if head:
-                _ = loaded.detr  # A failure to load it is no fault of one video.
-
-            def perception(name: str) -> Perception:
-                fold = head.card.folds.get(video_key(name)) if head else None
-                return loaded.of(name, head, fold, learnt.looks.pop(name, None))
-
-            _run_videos(
-                {name: sources[name] for name in pending},
-                parts,
-                perception,
-                keyframes_only,
-                outcome,
-            )
+        if pending and workers:
+            perceivers.cache_clear()  # The workers need the memory.
+            load_task = partial(_load_task, load, head, keyframes_only)
+            with (
+                VideoBar(dict.fromkeys(pending, 1)) as bar,
+                closing(workers.spread(load_task, pending, bar.show, device=device)) as done,
+            ):
+                _note(dict(done), pending, outcome)
+        elif pending:
+            task = _task(perceivers(), head, keyframes_only, learnt.looks)
+            with VideoBar(dict.fromkeys(pending, 1)) as bar:
+                faults = {name: task(pending[name], partial(bar.show, name)) for name in pending}
+            _note(faults, pending, outcome)
         parts = {name: path for name, path in parts.items() if path.exists()}
         for path in parts.values():
             with np.load(path) as part:
@@ -158,6 +171,8 @@ def prepare(
         if len(parts) == len(videos):
             for stale in {*work.glob("*.npz"), *work.glob("*.gz")} - set(parts.values()):
                 stale.unlink()
+            for stale in work.glob(f"*{_JOURNAL}"):
+                shutil.rmtree(stale, ignore_errors=True)
     return outcome
 
 
@@ -193,43 +208,79 @@ def _learnt(
     learnt = learn_actors(lessons, paths, perceivers(), rates)
     for stale in work.glob("actors-*"):
         shutil.rmtree(stale)
-    with atomic_folder(kept) as partial:
-        (partial / "summary.txt").write_text(learnt.summary, "utf-8")
+    with atomic_folder(kept) as stage:
+        (stage / "summary.txt").write_text(learnt.summary, "utf-8")
         if learnt.head:
-            learnt.head.save(partial / actor_head.FILE_NAME)
+            learnt.head.save(stage / actor_head.FILE_NAME)
     return learnt
 
 
-def _run_videos(
-    videos: Mapping[str, _Source],
-    parts: Mapping[str, Path],
-    perception: Callable[[str], Perception],
+def _load_perceivers(
+    settings: PerceptionSettings,
+    files: ModelFiles,
+    given: Sequence[Path],
+    features: FeatureSource | None,
+    device: str | None,
+) -> Perceivers:
+    return Perceivers(settings, files, device, EntityFiles(*given) if given else None, features)
+
+
+def _load_task(
+    load: Callable[[str | None], Perceivers],
+    head: ActorHead | None,
     keyframes_only: bool,
-    outcome: Prepared,
-) -> None:
-    layout = "{l_bar}{bar}| {n:.1f}/{total} videos [{elapsed}, {remaining} left]"
-    with tqdm(total=len(videos), bar_format=layout, smoothing=0, mininterval=1) as progress:
-        for number, (name, source) in enumerate(videos.items()):
-            try:
-                with VideoReader(*source) as reader:
-                    frames = _counted(reader, progress)
-                    frames = _each_second(frames) if keyframes_only else frames
-                    found = perceive(frames, perception(name), reader.size)
-                    arrays = _tables(((at.frame, entities) for at, entities in found), reader.gaps)
-            except (InputError, OSError) as error:
-                outcome.problems.append(f"{name} is left out: {error}")
-            else:
+    device: str | None,
+) -> Task:
+    return _task(load(device), head, keyframes_only, {})
+
+
+def _task(
+    perceivers: Perceivers,
+    head: ActorHead | None,
+    keyframes_only: bool,
+    looks: dict[str, dict[int, Look]],
+) -> Task:
+    """What writes a video's part, and gives None, or the error that leaves the video out."""
+    if head:
+        _ = perceivers.detr  # A failure to load it is no fault of one video.
+
+    def write_part(video: _Video, report: Report) -> Exception | None:
+        name, source, part = video
+        fold = head.card.folds.get(video_key(name)) if head else None
+        (place := part.with_suffix(_JOURNAL)).mkdir(exist_ok=True)
+        # A worker that was given up for dead may be at this video still, or have finished it.
+        with FileLock(place / "lock"), open_journal(place, "looks") as journal:
+            if not part.exists():
+                try:
+                    with VideoReader(*source) as reader:
+                        frames = _counted(reader, report)
+                        frames = _each_second(frames) if keyframes_only else frames
+                        perception = perceivers.of(name, head, fold, looks.pop(name, None))
+                        found = perceive(frames, journalled(perception, journal), reader.size)
+                        arrays = _tables(((at.frame, seen) for at, seen in found), reader.gaps)
+                except (InputError, OSError) as error:
+                    report(1)
+                    return error
                 damage = np.array([reader.damage] if reader.damage else [], str)
-                with atomic_path(parts[name]) as partial:
-                    np.savez(partial, size=reader.size, damage=damage, **arrays)
-                outcome.done += 1
-            progress.update(number + 1 - progress.n)
+                with atomic_path(part) as file:
+                    np.savez(file, size=reader.size, damage=damage, **arrays)
+        shutil.rmtree(place, ignore_errors=True)
+        report(1)
+        return None
+
+    return write_part
 
 
-def _counted(reader: VideoReader, progress: tqdm) -> Iterator[Frame]:
+def _note(faults: Mapping[str, Exception | None], names: Iterable[str], outcome: Prepared) -> None:
+    """In the order of ``names``, whichever worker finished first."""
+    outcome.problems += [f"{name} is left out: {faults[name]}" for name in names if faults[name]]
+    outcome.done += sum(fault is None for fault in faults.values())
+
+
+def _counted(reader: VideoReader, report: Report) -> Iterator[Frame]:
     for frame in reader:
-        if frame.index + 1 < (total := reader.num_frames or 0):
-            progress.update(1 / total)
+        total = reader.num_frames or 0
+        report(min(frame.index, total - 1) / total if total else 0)
         yield frame
 
 

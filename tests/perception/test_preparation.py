@@ -154,3 +154,37 @@ def test_a_frame_folder_is_read_at_the_rate_of_its_import(tmp_path, make_video, 
         assert main(["import", str(tmp_path / "a.csv"), *options, "--fps", rate]) == 0
         assert hit(tmp_path / "set") == 0
     assert rates == pytest.approx([5, 12.5])
+
+
+def test_workers_make_the_same_files(dataset, hit, scheduler):
+    def files():
+        return [gzip.decompress(path.read_bytes()) for path in sorted(dataset.glob("*.json.gz"))]
+
+    assert hit(dataset) == 0
+    expected = files()
+    shutil.rmtree(dataset / ".prepare")
+    (dataset / "detections.json.gz").unlink()
+    assert hit(dataset, "--scheduler", scheduler) == 0 and files() == expected
+
+
+def test_a_video_that_was_stopped_is_not_looked_at_again(dataset, hit, monkeypatch):
+    looks, find = [], networks.NetworkPerception.find
+
+    def counted(perception, frames, size):
+        if len(looks) == stop_at:
+            raise KeyboardInterrupt
+        looks.append(frames[0].index)
+        return find(perception, frames, size)
+
+    monkeypatch.setattr(networks.NetworkPerception, "find", counted)
+    stop_at = None
+    assert hit(dataset, "--every", 1) == 0
+    whole, expected = [*looks], gzip.decompress((dataset / "detections.json.gz").read_bytes())
+    shutil.rmtree(dataset / ".prepare")
+    (dataset / "detections.json.gz").unlink()
+    looks[:], stop_at = [], 4
+    assert hit(dataset, "--every", 1) == 130
+    stop_at = None
+    assert hit(dataset, "--every", 1) == 0 and looks == whole
+    assert gzip.decompress((dataset / "detections.json.gz").read_bytes()) == expected
+    assert not any(dataset.glob(".prepare/*.journal"))
