@@ -56,6 +56,13 @@ def test_version_1_results():
     np.testing.assert_allclose(found.score, [0.0815904662, 0.0747274458, 0.110484265])
 
 
+def test_version_2_results():
+    found = read_results(STORED / "results_v2.csv.gz")
+    assert (found.action_names, found.action.tolist()) == (("Wave", "sit down"), [0, 1, 1])
+    assert (found.frame.tolist(), found.time[2], found.xyxy[2, 0]) == ([0, 0, 1], 0.067, 189)
+    np.testing.assert_allclose(found.score, [0.081590466, 0.5, 0.25])
+
+
 def test_version_1_converted_weights():
     """Each tensor repeats one number, its place in the file, which keeps the file small."""
     network = MODELS.build(

@@ -1,10 +1,11 @@
 """From any video to who does what, and when."""
 
+import math
 import os
 import unicodedata
 import warnings
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -24,6 +25,7 @@ from hit_mmaction.outputs.writer_table import WRITERS, valid_text, write_outputs
 from hit_mmaction.perception.entity_files import EntityFiles, entity_paths
 from hit_mmaction.perception.perceivers import Perceivers
 from hit_mmaction.perception.settings import ModelFiles, PerceptionSettings, choose_perception
+from hit_mmaction.runtime.journal import Journal
 from hit_mmaction.structures.min_scores import MinScore, choose_thresholds
 from hit_mmaction.tubes.events import MIN_DURATION
 from hit_mmaction.upstream.process import import_own_module
@@ -193,6 +195,7 @@ class HITInferencer:
         pictures: bool = False,
         live: bool | None = None,
         zones: Zones | None = None,
+        journal: Journal | None = None,
     ) -> Detection:
         """Open a video, whose results then come as they are iterated over.
 
@@ -203,6 +206,7 @@ class HITInferencer:
             name: What the entity files call it, if its path does not tell.
             pictures: Whether ``Detection.picture`` will be asked for each frame.
             live, zones: In place of the inferencer's.
+            journal: Where ``write`` keeps a file's work in progress.
         """
         fps = self._fps if fps is None else fps
         if fps is None and not isinstance(video, Source):
@@ -215,6 +219,7 @@ class HITInferencer:
             self.thresholds,
             min_duration=self.min_duration,
             live=self.live if live is None else live,
+            journal=journal,
             fps=fps,
             pictures=pictures,
             zones=self.zones if zones is None else read_zones(zones),
@@ -250,7 +255,7 @@ class HITInferencer:
     def write(
         self,
         video: Video,
-        out: str | Path,
+        out: str | Path | OutputFolder,
         *,
         fps: float | None = None,
         name: str | None = None,
@@ -258,55 +263,78 @@ class HITInferencer:
         details: bool = False,
         cvat: bool = False,
         formats: Sequence[str] = (),
-        progress: bool = True,
+        progress: bool | Callable[[float], None] = True,
     ) -> Outputs:
-        """Write ``results.csv``, ``events.json``, ``annotated.mp4`` and ``timeline.html``.
+        """Write the scores, ``events.json``, ``annotated.mp4`` and ``timeline.html``.
 
         They go in a folder of their own inside ``out``, and appear together. A video that is
         finished there with the same model and options is not done again, and a file that was
         edited is never replaced. Those of a source that cannot be read again grow in a new folder,
         and stay whatever happens. Ctrl-C or SIGTERM ends the video where it is, and takes its
-        usual effect only once the files are written.
+        usual effect only once the files are written. A file that was stopped or killed carries on
+        from there the next time.
 
         Args:
             video: As for a call.
-            out: The run's folder.
+            out: The run's folder, or the video's own in a run that holds the lock.
             fps: As for a call.
             name: What to call the video; by default its file's name without the suffix.
             draw: Whether to write the video.
             details: Whether to draw skeletons, hands and objects on it.
             cvat: Whether to add ``cvat.xml`` and ``cvat_labels.json``.
-            formats: Further keys of ``outputs.writer_table.WRITERS``.
-            progress: Whether to show progress and the time left.
+            formats: Further keys of ``outputs.writer_table.WRITERS``. With ``"csv"``,
+                ``results.csv`` is kept at any size.
+            progress: Whether to show progress and the time left, or what to call with the share of
+                the video that has been read.
         """
         if unknown := sorted(set(formats) - set(WRITERS)):
             raise InputError(
                 f"There is no output format {unknown[0]!r}. Choose from {', '.join(WRITERS)}, or "
                 "name the module that adds it with --import."
             )
-        wanted = {"csv", "json", "timeline", *["video"] * draw, *["cvat"] * cvat, *formats}
-        formats = tuple(key for key in WRITERS if key in wanted)
-        path = _stored_path(video)
-        name = valid_text(name or (short_name(video) if isinstance(video, Source) else "frames"))
+        usual = {"scores", "csv", "json", "timeline", *["video"] * draw, *["cvat"] * cvat}
+        keeps_large_csv = "csv" in formats
+        formats = tuple(key for key in WRITERS if key in {*usual, *formats})
+        path, name = stored_path(video), _output_name(video, name)
         file_name = valid_text(path.name) if path else name
-        recipe = digest(fingerprint(path), self.identity, fps, name, formats, details)
-        with locked(Path(out)):
-            folder = OutputFolder(Path(out), name, digest(str(path.resolve())) if path else None)
+        options = (self.thresholds, self.min_duration, formats, details)
+        recipe = digest(fingerprint(path), self.identity, fps, name, options, keeps_large_csv)
+        with ExitStack() as held:
+            if not isinstance(folder := out, OutputFolder):
+                held.enter_context(locked(Path(folder)))
+                folder = output_folder(video, Path(folder), name)
+            is_resumable = path and not self.live
+            journal = held.enter_context(folder.resuming(recipe)) if is_resumable else None
             if folder.holds(recipe):
                 with suppress(InputError):  # It may have been edited into something else.
                     return Outputs(folder.path, read_events(latest_file(folder.path, EVENTS)), True)
-            detection = self(video, fps=fps, name=name, pictures="video" in formats)
-            options = (self.thresholds, self.min_duration, formats, details)
-            job = VideoJob(name, file_name, detection, *options, is_unrepeatable=not path)
+            pictures = "video" in formats
+            detection = self(video, fps=fps, name=name, pictures=pictures, journal=journal)
+            if callable(progress):
+                total = detection.reader.num_frames or math.inf
+                detection.on_progress = lambda count: progress(min(count / total, 1))
+            job = VideoJob(name, file_name, detection, *options, not path, keeps_large_csv, journal)
             writing = folder.staging if path else folder.growing
             with detection, finishing_first(detection.stop), writing() as place:
-                summary = write_outputs(place, job, progress=progress)
+                summary = write_outputs(place, job, progress=progress is True)
                 if not detection.stopped:
                     folder.mark_finished(recipe)
         return Outputs(folder.path, summary, reused=False)
 
 
-def _stored_path(video: Video) -> Path | None:
+def output_folder(
+    video: Video, out: Path, name: str | None, taken: set[str] | None = None
+) -> OutputFolder:
+    """A video's folder in a locked ``out``. See ``OutputFolder`` for ``taken``."""
+    source = digest(str(path.resolve())) if (path := stored_path(video)) else None
+    return OutputFolder(out, _output_name(video, name), source, taken)
+
+
+def _output_name(video: Video, name: str | None) -> str:
+    return valid_text(name or (short_name(video) if isinstance(video, Source) else "frames"))
+
+
+def stored_path(video: Video) -> Path | None:
     """Where a video is that gives the same frames each time it is read."""
     if not isinstance(video, Source) or is_camera(video) or is_stream(video):
         return None

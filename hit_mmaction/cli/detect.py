@@ -2,12 +2,13 @@
 
 import argparse
 import sys
-import warnings
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hit_mmaction.cli._inferencer_options import add_inferencer_arguments, inferencer_options
-from hit_mmaction.errors import InputError
+from hit_mmaction.cli._worker_options import add_worker_arguments
+from hit_mmaction.cluster.workers import Workers, choose_workers
 
 if TYPE_CHECKING:
     from hit_mmaction.datasets.formats.events_file import VideoEvents
@@ -23,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="answer at once, and drop frames to keep up (default: for cameras and streams)",
     )
     add_inferencer_arguments(parser)
+    add_worker_arguments(parser)
 
     add = parser.add_argument_group("outputs").add_argument
     add("--details", action="store_true", help="draw skeletons, hands and objects too")
@@ -34,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         dest="formats",
         metavar="NAME",
-        help="also write this format, which a module of yours adds",
+        help="also write this format of yours; or csv, to keep results.csv however large it gets",
     )
 
 
@@ -42,10 +44,11 @@ def run(args: argparse.Namespace) -> int:
     options = inferencer_options(args) | dict(live=args.live)
     from hit_mmaction.outputs.output_folder import locked, named_videos
 
+    workers = choose_workers(args.workers, args.scheduler)
     videos = named_videos(args.videos)
     with locked(args.out):
         try:
-            problems = _detect(videos, options, args)
+            problems = _detect(videos, options, workers, args)
         except KeyboardInterrupt:
             print(f"hit: stopped. What was done is in {args.out}.", file=sys.stderr)
             raise
@@ -56,30 +59,32 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _detect(
-    videos: dict[str | Path, str | None], options: dict, args: argparse.Namespace
+    videos: dict[str | Path, str | None],
+    options: dict,
+    workers: Workers | None,
+    args: argparse.Namespace,
 ) -> list[str]:
     """Do each video, and give the names of those with a problem."""
-    from hit_mmaction.apis.inferencer import HITInferencer
-    from hit_mmaction.inference.detection import DamagedVideo
+    from tqdm import tqdm
+
+    from hit_mmaction.apis.many_videos import write_videos
     from hit_mmaction.video.sources import source_name
 
-    wanted = {name: getattr(args, name) for name in ("out", "draw", "details", "cvat", "formats")}
-    inferencer = HITInferencer(**options)
-    problems = []
-    warnings.simplefilter("ignore", DamagedVideo)  # It is told below, on reruns too.
-    for number, (video, name) in enumerate(videos.items(), 1):
-        shown = source_name(video)
-        try:
-            folder, summary, reused = inferencer.write(video, name=name, **wanted)
-        except (InputError, OSError) as error:
-            problem: str | None = f"{shown} failed: {error}"
-        else:
-            problem, notes = summary.incomplete, [*_notes(summary), *["done earlier"] * reused]
-            print(f"[{number}/{len(videos)}] {folder}: {', '.join(notes)}", flush=True)
-        if problem:
-            print(f"hit: {problem}", file=sys.stderr)
-            problems.append(shown)
-    return problems
+    wanted = {name: getattr(args, name) for name in ("draw", "details", "cvat", "formats")}
+    problems = set()
+    with closing(write_videos(videos, args.out, options, wanted, workers)) as finished:
+        for number, (video, outputs) in enumerate(finished, 1):
+            if isinstance(outputs, Exception):
+                problem: str | None = f"{source_name(video)} failed: {outputs}"
+            else:
+                folder, summary, reused = outputs
+                problem, notes = summary.incomplete, [*_notes(summary), *["done earlier"] * reused]
+                tqdm.write(f"[{number}/{len(videos)}] {folder}: {', '.join(notes)}")
+                sys.stdout.flush()
+            if problem:
+                tqdm.write(f"hit: {problem}", sys.stderr)
+                problems.add(video)
+    return [source_name(video) for video in videos if video in problems]
 
 
 def _notes(summary: "VideoEvents") -> list[str]:

@@ -17,6 +17,8 @@ from hit_mmaction.inference.loading import ActionModel
 from hit_mmaction.inference.stretches import StretchCutter
 from hit_mmaction.perception.finders import Perception
 from hit_mmaction.perception.looking import perceive
+from hit_mmaction.perception.replay import journalled
+from hit_mmaction.runtime.journal import Journal
 from hit_mmaction.structures.gaps import Gap
 from hit_mmaction.structures.results import Event, FrameResult
 from hit_mmaction.structures.zones import Zone, ZoneMap
@@ -65,11 +67,13 @@ class Detection:
         fps: float | None,
         pictures: bool,
         zones: Sequence[Zone] = (),
+        journal: Journal | None = None,
     ) -> None:
         self.reader = reader = VideoReader(video, fps, default_fps=model.sampling.fps)
         self.fps = reader.fps
         self.live = reader.is_live if live is None else live
-        self._video, self._model, self._perception = video, model, perception
+        self._video, self._model, self._journal = video, model, journal
+        self._perception = journalled(perception, journal)
         self._view = model.sampling.view(reader.size, reader.pixel_aspect)
         reach = getattr(model.network.roi_head, "movement_reach", 0)
         self._cutter = StretchCutter(model.sampling, self._view, reach, live=self.live)
@@ -114,7 +118,9 @@ class Detection:
             stretches = self._cutter.cut(
                 (moment, self.zones.hiding_ignored(found)) for moment, found in perceived
             )
-            for result in frame_results(stretches, self._model, self._view, live=self.live):
+            for result in frame_results(
+                stretches, self._model, self._view, live=self.live, journal=self._journal
+            ):
                 self.events += map(self.zones.tagged, self._finder.add(result))
                 self.zones.note(result)
                 self.dropped, self.lag = ahead.dropped, time.monotonic() - self._start - result.time
@@ -141,6 +147,8 @@ class Detection:
 
     def stop(self) -> None:
         """Read no further, from any thread. The frames read so far still get their results."""
+        if self._journal:
+            self._journal.freeze()
         self._stop.set()
 
     def picture(self, result: FrameResult) -> np.ndarray:

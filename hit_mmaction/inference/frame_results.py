@@ -9,8 +9,10 @@ import torch
 from mmaction.structures import ActionDataSample
 
 from hit_mmaction.inference.loading import ActionModel
+from hit_mmaction.inference.resumed_scoring import ResumedScorer
 from hit_mmaction.inference.stretches import Seen, Stretch
 from hit_mmaction.models.scoring_loop import Scored, Scorer
+from hit_mmaction.runtime.journal import Journal
 from hit_mmaction.structures.keypoints import hand_boxes
 from hit_mmaction.structures.results import FrameResult, PersonResult
 from hit_mmaction.structures.scene import Scene
@@ -23,12 +25,19 @@ _Actions = dict[int, dict[str, float]]  # by track: each action's score, best fi
 
 
 def frame_results(
-    stretches: Iterable[Stretch], model: ActionModel, view: View, *, live: bool = False
+    stretches: Iterable[Stretch],
+    model: ActionModel,
+    view: View,
+    *,
+    live: bool = False,
+    journal: Journal | None = None,
 ) -> Iterator[FrameResult]:
     """Tracks are numbered from 0 as they come, since those who never count leave gaps."""
     numbers: dict[int, tuple[int, float]] = {}  # with the time when last seen
     unused, size = count(), view.source_size
-    for seen, actions in _with_actions(_keyframe_scores(stretches, model, view, live), live):
+    network = model.network
+    scorer = ResumedScorer(network, journal) if journal else Scorer(network, past_only=live)
+    for seen, actions in _with_actions(_keyframe_scores(stretches, model, view, scorer), live):
         found, entities = model.rules.persons(seen.entities, size), seen.entities
         for track in found.track.tolist():
             numbers[track] = numbers[track][0] if track in numbers else next(unused), seen.time
@@ -92,10 +101,9 @@ def _with_actions(
 
 
 def _keyframe_scores(
-    stretches: Iterable[Stretch], model: ActionModel, view: View, live: bool
+    stretches: Iterable[Stretch], model: ActionModel, view: View, scorer: Scorer
 ) -> Iterator[tuple[Seen, _Actions | None]]:
     """Each frame in order, with its persons' scores if it is a keyframe."""
-    scorer = Scorer(model.network, past_only=live)
     waiting: deque[list[Seen]] = deque()
 
     def frames_of(ready: list[Scored]) -> Iterator[tuple[Seen, _Actions | None]]:

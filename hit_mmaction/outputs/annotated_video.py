@@ -3,10 +3,12 @@
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from hit_mmaction.outputs.output_folder import VIDEO
 from hit_mmaction.outputs.output_writer import OutputWriter, VideoJob
+from hit_mmaction.outputs.video_pieces import VideoInPieces
 from hit_mmaction.structures.results import FrameResult
 from hit_mmaction.video.writer import VideoWriter
 from hit_mmaction.visualization.overlay import draw_result
@@ -23,13 +25,14 @@ class AnnotatedVideoWriter(OutputWriter):
         super().__init__(folder, job, resources)
         reader = job.detection.reader
         self._pixel_aspect = reader.pixel_aspect
-        video = VideoWriter(
-            folder / VIDEO,
-            reader.size,
-            reader.fps,
-            reader.pixel_aspect,
+        new_writer = partial(
+            VideoWriter,
+            size=reader.size,
+            fps=reader.fps,
+            pixel_aspect=reader.pixel_aspect,
             growing=job.is_unrepeatable,
         )
+        video = VideoInPieces(folder / VIDEO, new_writer, job.journal)
         self._video = resources.enter_context(video)
         self._pending: deque[Future[None]] = deque()
         self._painter = ThreadPoolExecutor(1)
@@ -44,6 +47,8 @@ class AnnotatedVideoWriter(OutputWriter):
             self._pending.popleft().result()
 
     def _draw(self, result: FrameResult) -> None:
+        if not self._video.needs(result):
+            return
         job, rgb = self.job, self.job.detection.picture(result)
         drawn = draw_result(
             rgb, result, job.thresholds, details=job.details, pixel_aspect=self._pixel_aspect

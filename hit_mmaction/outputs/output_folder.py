@@ -17,14 +17,18 @@ from itertools import chain, count
 from pathlib import Path
 
 import msgspec
+from filelock import FileLock
 
 from hit_mmaction.errors import InputError, newer_format
 from hit_mmaction.files import atomic_folder, exclusive
+from hit_mmaction.runtime.journal import Journal, open_journal
 from hit_mmaction.video.finding import list_videos, name_inside
 
 RESULTS, EVENTS, VIDEO = "results.csv", "events.json", "annotated.mp4"
+SCORES = "scores.csv.gz"
 
 _STAMP = ".hit-detect"
+_PROGRESS = ".progress-"
 _STAMP_VERSION = 2
 _FILES_OF_VERSION_1 = (RESULTS, EVENTS, VIDEO, "timeline.html", "cvat.xml", "cvat_labels.json")
 _UNSAFE = re.compile(r'[\x00-\x1f\\/:*?"<>|]+')
@@ -49,6 +53,7 @@ def locked(out: Path) -> Iterator[None]:
     out.mkdir(parents=True, exist_ok=True)
     refusal = f"Another `hit detect` is writing to {out}. Let it finish, or choose another --out."
     with exclusive(out.resolve() / f"{_STAMP}.lock", refusal, nestable=True):
+        _tidy(out)
         yield
 
 
@@ -78,6 +83,15 @@ def latest_file(folder: Path, name: str) -> Path:
     return folder / Path(written.name if written else name).name
 
 
+def results_file(folder: Path) -> Path:
+    """What ``read_results`` should read for a video. Only short results have a ``RESULTS``."""
+    stamp = _read_stamp(folder)
+    # One that the stamp does not list is left from an earlier run, or is the user's own.
+    is_current = RESULTS in stamp.files or not stamp.files
+    is_there = is_current and latest_file(folder, RESULTS).is_file()
+    return latest_file(folder, RESULTS if is_there else SCORES)
+
+
 class OutputFolder:
     """One video's folder, directly inside a locked ``out``: its name, or that with -2, -3...
 
@@ -86,23 +100,45 @@ class OutputFolder:
         name: The video's name, which may hold any characters.
         source: A word that stands for where the video is. None, for one that cannot be read
             again, gives a new folder that no later run touches.
+        taken: The names, in lower case, that this run has given to other videos. It gets this one.
     """
 
-    def __init__(self, out: Path, name: str, source: str | None) -> None:
-        _tidy(out)
+    def __init__(
+        self, out: Path, name: str, source: str | None, taken: set[str] | None = None
+    ) -> None:
+        taken = set() if taken is None else taken
         name = _UNSAFE.sub("_", name).encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
         self._source = source or uuid.uuid4().hex
         self._recipe: str | None = None
         paths = _numbered(out, name.strip(". ") or "video")
         self.path = next(
-            path for path in paths if _is_free(path) or _read_stamp(path).source == self._source
+            path
+            for path in paths
+            if (_is_free(path) and path.name.casefold() not in taken)
+            or _read_stamp(path).source == self._source
         )
+        taken.add(self.path.name.casefold())  # Many disks do not tell cases apart.
 
     def holds(self, recipe: str) -> bool:
         """Whether the files are all there, finished, and made by this recipe."""
         stamp = _read_stamp(self.path)
         is_whole = all(latest_file(self.path, name).is_file() for name in stamp.files)
         return is_whole and stamp.recipe == recipe
+
+    @contextmanager
+    def resuming(self, recipe: str) -> Iterator[Journal]:
+        """The journal of a video that can be read again, which is kept until the video is finished.
+
+        A worker that was given up for dead may still be at this video. Then this waits for it.
+        """
+        place = self.path.with_name(f"{_PROGRESS}{self._source}")
+        place.mkdir(exist_ok=True)
+        try:
+            with FileLock(place / "lock"), open_journal(place, recipe) as journal:
+                yield journal
+        finally:
+            if self.holds(recipe) or not any(file.stat().st_size for file in place.glob("*/*")):
+                shutil.rmtree(place, ignore_errors=True)
 
     @contextmanager
     def growing(self) -> Iterator[Path]:

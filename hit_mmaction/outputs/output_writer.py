@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hit_mmaction.datasets.formats.events_file import VideoEvents
 from hit_mmaction.inference.detection import Detection
+from hit_mmaction.runtime.journal import Journal
 from hit_mmaction.structures.results import FrameResult
 
 
@@ -23,6 +24,8 @@ class VideoJob:
         formats: The keys of all writers at work.
         details: Whether to draw skeletons, hands and objects.
         is_unrepeatable: Whether it cannot be read again, as a camera cannot.
+        keeps_large_csv: Whether ``results.csv`` is wanted at any size.
+        journal: Where finished work outlasts a stop, unless the video cannot be taken up again.
     """
 
     name: str
@@ -33,6 +36,8 @@ class VideoJob:
     formats: tuple[str, ...]
     details: bool
     is_unrepeatable: bool
+    keeps_large_csv: bool = False
+    journal: Journal | None = None
 
 
 class OutputWriter:

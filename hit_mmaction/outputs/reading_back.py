@@ -8,7 +8,7 @@ import numpy as np
 from hit_mmaction.datasets.formats.events_file import VideoEvents, read_events
 from hit_mmaction.datasets.formats.results_csv import read_results
 from hit_mmaction.errors import InputError
-from hit_mmaction.outputs.output_folder import EVENTS, RESULTS, latest_file
+from hit_mmaction.outputs.output_folder import EVENTS, latest_file, results_file
 from hit_mmaction.structures.actions import ActionBoxes, Labels
 from hit_mmaction.structures.min_scores import folded
 
@@ -56,7 +56,7 @@ def read_boxes(outputs: dict[str, tuple[Path, VideoEvents]], labels: Labels) -> 
     """The results of one or more videos in one table, with the labels' names and frame sizes."""
     parts, actions = [], dict[str, int]()
     for number, (name, (folder, summary)) in enumerate(outputs.items()):
-        rows = read_results(latest_file(folder, RESULTS))
+        rows = read_results(results_file(folder))
         places = [actions.setdefault(action, len(actions)) for action in rows.action_names]
         scale = np.tile(np.divide(labels.videos[name].size, summary.size), 2)
         video, action = np.full(len(rows), number), np.array(places, int)[rows.action]

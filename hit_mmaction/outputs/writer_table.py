@@ -13,13 +13,14 @@ from hit_mmaction.datasets.formats.events_file import VideoEvents
 from hit_mmaction.errors import InputError
 from hit_mmaction.outputs.annotated_video import AnnotatedVideoWriter
 from hit_mmaction.outputs.cvat_tubes import CvatWriter
-from hit_mmaction.outputs.data_files import EventsWriter, ResultsWriter
+from hit_mmaction.outputs.data_files import EventsWriter, ResultsWriter, ScoresWriter
 from hit_mmaction.outputs.output_writer import OutputWriter, VideoJob
 from hit_mmaction.outputs.timeline_page import TimelineWriter
 from hit_mmaction.structures.gaps import Gap
 from hit_mmaction.structures.results import Event, FrameResult
 
 WRITERS: dict[str, type[OutputWriter]] = {
+    "scores": ScoresWriter,
     "csv": ResultsWriter,
     "json": EventsWriter,
     "video": AnnotatedVideoWriter,

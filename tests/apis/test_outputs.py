@@ -42,7 +42,7 @@ from hit_mmaction.video.random_access import probe
 from hit_mmaction.video.reader import VideoReader
 from hit_mmaction.video.writer import VideoWriter
 
-FILES = ["annotated.mp4", "events.json", "results.csv", "timeline.html"]
+FILES = ["annotated.mp4", "events.json", "results.csv", "scores.csv.gz", "timeline.html"]
 
 
 class OnePerson:
@@ -253,7 +253,7 @@ def test_a_full_disk_leaves_the_earlier_outputs(inferencer, video, tmp_path, mon
     with pytest.raises(OSError, match="No space"):
         detect_to_folder(inferencer, video, tmp_path)
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
-    assert [path for path in tmp_path.iterdir() if path.is_dir()] == [folder]
+    assert visible(tmp_path) == [folder.name] and not any(tmp_path.glob(".partial-*"))
 
 
 def test_a_kill_leaves_nothing_under_a_final_name(inferencer, video, tmp_path):
@@ -290,7 +290,8 @@ def assert_usable(folder, frames):
     summary = read_events(folder / "events.json")
     assert summary.num_frames == frames and summary.incomplete
     assert {event.last_frame for event in summary.events} == {frames - 1}  # still going on
-    assert read_results(folder / "results.csv").frame.max() >= frames - 1
+    for name in ("results.csv", "scores.csv.gz"):
+        assert read_results(folder / name).frame.max() >= frames - 1
     with VideoReader(folder / "annotated.mp4") as drawn:
         return len(list(drawn))
 
@@ -333,7 +334,9 @@ def test_a_full_disk_leaves_whole_rows(tmp_path):
     person = PersonResult(0, np.zeros(4), 1, {"wave": 0.5, "run": 0.25})
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     with ExitStack() as resources, pytest.raises(OSError, match="too large"):
-        writer = WRITERS["csv"](tmp_path, SimpleNamespace(name="yard"), resources)
+        writer = WRITERS["csv"](
+            tmp_path, SimpleNamespace(name="yard", keeps_large_csv=False), resources
+        )
         resources.callback(resource.setrlimit, resource.RLIMIT_FSIZE, limits)
         resource.setrlimit(resource.RLIMIT_FSIZE, (250, limits[1]))
         for frame in range(9):
@@ -367,7 +370,7 @@ def test_edited_and_added_files_outlive_every_rerun(detect, tmp_path, capsys):
     assert detect(video, "--cvat", "--min-score", 0.9) == 0
     assert (folder / "cvat.new-2.xml").exists()
     assert detect(video, "--no-video", "--min-score", 0.8) == 0
-    assert visible(folder) == sorted([*mine, "events.new.json", "results.csv", "timeline.html"])
+    assert visible(folder) == sorted([*mine, "events.new.json", *FILES[2:]])
     assert contents(folder).items() >= mine.items()
     assert set(read_events(folder / "events.new.json").thresholds.values()) == {0.8}
 
@@ -377,7 +380,7 @@ def test_nothing_in_a_folder_of_0_2_0_is_lost(detect, tmp_path, was_copied):
     write_video(video := tmp_path / "a.mp4")
     (folder := tmp_path / "out/a").mkdir(parents=True)
     (folder / ".hit-detect").write_text(f"{digest(str(video.resolve()))}\n{'0' * 24}\n")
-    for name in [*FILES, "cvat.xml"]:
+    for name in {*FILES, "cvat.xml"} - {"scores.csv.gz"}:
         (folder / name).write_text(name)
         os.utime(folder / name, (0, 0))
     if not was_copied:
@@ -385,7 +388,7 @@ def test_nothing_in_a_folder_of_0_2_0_is_lost(detect, tmp_path, was_copied):
     before = contents(folder)
     assert detect(tmp_path) == detect(tmp_path, "--no-video") == 0
     assert visible(tmp_path / "out") == ["a"] and read_events(folder / "events.json").num_frames
-    assert contents(folder) | contents(folder / "earlier") == before
+    assert (contents(folder) | contents(folder / "earlier")).items() >= before.items()
     assert (folder / "cvat.xml").exists() != was_copied
 
 

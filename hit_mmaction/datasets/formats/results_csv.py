@@ -1,7 +1,8 @@
-"""Our CSV of results: a row for each action of each person in each frame.
+"""Our CSV of results, in two layouts. Frames count from 0 and boxes are in pixels.
 
-Frames count from 0 and boxes are in pixels. The header is the format's version, so a file with a
-column that is not known here is refused.
+Version 1 has a row for each action of each person in each frame. Version 2, which is far smaller,
+has a row for each person in each frame and a column for each action. The header is the version, so
+a file with a column that is not known here is refused.
 """
 
 import csv
@@ -11,16 +12,20 @@ from pathlib import Path
 import numpy as np
 
 from hit_mmaction.datasets.formats.spreadsheet import (
+    Table,
     create_csv,
     escape_text,
     header_names,
     read_table,
 )
 from hit_mmaction.errors import InputError
-from hit_mmaction.structures.actions import NO_TRACK, ActionBoxes
+from hit_mmaction.structures.actions import MIN_SCORE, NO_TRACK, ActionBoxes
+from hit_mmaction.structures.results import FrameResult
 
-COLUMNS = ("video", "frame", "track", "x1", "y1", "x2", "y2", "action", "score")
+_PERSON_COLUMNS = ("video", "frame", "track", "x1", "y1", "x2", "y2")
+COLUMNS = (*_PERSON_COLUMNS, "action", "score")
 TIME = "time"
+_SCORE_OF = "score:"  # and then an action's name
 
 
 def is_results_csv(path: str | Path) -> bool:
@@ -29,28 +34,61 @@ def is_results_csv(path: str | Path) -> bool:
 
 
 def read_results(path: str | Path) -> ActionBoxes:
-    """Read results. An empty track, or a negative one, is ``NO_TRACK``."""
-    table = read_table(path, COLUMNS, text=("video", "action"))
-    if unknown := [name for name in table.cells if name not in (*COLUMNS, TIME)]:
+    """Read results of either layout. An empty track, or a negative one, is ``NO_TRACK``."""
+    is_by_person = header_names(path, (*COLUMNS, TIME)) == {*_PERSON_COLUMNS, TIME}
+    columns = _PERSON_COLUMNS if is_by_person else COLUMNS
+    table = read_table(path, columns, text=("video", "action"), verbatim=(_SCORE_OF,))
+    scored = [name for name in table.cells if is_by_person and name.startswith(_SCORE_OF)]
+    if unknown := [name for name in table.cells if name not in (*columns, TIME, *scored)]:
         raise InputError(
             f"{path} has the unknown column {unknown[0]}. "
             "If a newer version of hit wrote it, upgrade; otherwise remove the column."
         )
+    if is_by_person and not scored:
+        raise InputError(f"{path} has no scores. Add the columns action and score.")
     video_names, video = table.names("video")
-    action_names, action = table.names("action")
     frame = table.integers("frame")
     table.refuse(frame < 0, "the frame is negative. Count frames from 0.")
+    rows: np.ndarray | slice = slice(None)
+    if is_by_person:
+        action_names = tuple(name.removeprefix(_SCORE_OF) for name in scored)
+        rows, action, score = _filled_cells(table, scored)
+    else:
+        (action_names, action), score = table.names("action"), table.numbers("score")
     return ActionBoxes(
         video_names=video_names,
         action_names=action_names,
-        video=video,
-        frame=frame,
-        track=np.maximum(table.integers("track", empty=NO_TRACK), NO_TRACK),
-        xyxy=table.boxes(),
+        video=video[rows],
+        frame=frame[rows],
+        track=np.maximum(table.integers("track", empty=NO_TRACK), NO_TRACK)[rows],
+        xyxy=table.boxes()[rows],
         action=action,
-        score=table.numbers("score"),
-        time=table.numbers(TIME) if TIME in table else None,
+        score=score,
+        time=table.numbers(TIME)[rows] if TIME in table else None,
     )
+
+
+def _filled_cells(table: Table, columns: Sequence[str]) -> tuple[np.ndarray, ...]:
+    """The row, the place in ``columns`` and the number of each cell that is not empty."""
+    numbers = np.stack([table.numbers(column, empty=np.nan) for column in columns], 1)
+    rows, places = np.nonzero(~np.isnan(numbers))
+    return rows, places, numbers[rows, places]
+
+
+def person_header(actions: Sequence[str]) -> tuple[str, ...]:
+    """The header of version 2."""
+    return (*_PERSON_COLUMNS, TIME, *(_SCORE_OF + action for action in actions))
+
+
+def person_rows(video: str, result: FrameResult, actions: Sequence[str]) -> Iterator[tuple]:
+    """A frame's rows in version 2. A score below ``MIN_SCORE`` is an empty cell."""
+    for person in result.persons:
+        scores = np.array([person.actions.get(action, 0.0) for action in actions])
+        if (kept := scores >= MIN_SCORE).any():
+            # The fewest digits that give the same float32 again, and so the same AP.
+            cells = np.where(kept, scores.astype(np.float32).astype(str), "").tolist()
+            box, time = person.xyxy.astype(float).round(4).tolist(), np.round(result.time, 3)
+            yield escape_text(video), result.frame, person.track, *box, float(time), *cells
 
 
 def result_rows(boxes: ActionBoxes) -> Iterator[tuple]:

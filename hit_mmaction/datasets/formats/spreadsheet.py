@@ -17,7 +17,7 @@ from hit_mmaction.errors import InputError
 from hit_mmaction.files import atomic_path
 
 MAX_BYTES = 2**31  # of text: some 40 million detections
-_HEAD_BYTES = 2**16
+_HEAD_BYTES = 2**18
 _HEAD_LINES = 50  # in which a table must start
 _SEPARATORS = ",;\t|"
 _FORMULA_START = re.compile(r"'*[=+\-@\t\r]")
@@ -151,7 +151,12 @@ class Table:
 
 
 def read_table(
-    path: str | Path, columns: Sequence[str], *, text: Collection[str] = (), header: bool = True
+    path: str | Path,
+    columns: Sequence[str],
+    *,
+    text: Collection[str] = (),
+    header: bool = True,
+    verbatim: tuple[str, ...] = (),
 ) -> Table:
     """Read a UTF-8 CSV file, gzipped if its name ends in ``.gz``.
 
@@ -161,6 +166,7 @@ def read_table(
             With no header, the names of the columns in order.
         text: The columns to keep as text, even where they look like numbers.
         header: If false, the table starts at the first row with a number in it.
+        verbatim: A column whose name starts with one of these keeps its case and its spaces.
     """
     path = Path(path)
     with _reading(path):
@@ -170,6 +176,8 @@ def read_table(
         head = _head_rows(content)
         if header:
             separator, skipped, names = _find_header(head, columns)
+            written = zip(dict(head[separator]).get(skipped, ()), names, strict=True)
+            names = [cell if cell.startswith(verbatim) else name for cell, name in written]
             _check_header(path, skipped, names, columns)
         else:
             (separator, skipped), names = _find_numbers(path, head), list(columns)
