@@ -42,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     options = inferencer_options(args) | dict(live=args.live)
+    from hit_mmaction.outputs.index_page import write_index
     from hit_mmaction.outputs.output_folder import locked, named_videos
 
     workers = choose_workers(args.workers, args.scheduler)
@@ -51,7 +52,10 @@ def run(args: argparse.Namespace) -> int:
             problems = _detect(videos, options, workers, args)
         except KeyboardInterrupt:
             print(f"hit: stopped. What was done is in {args.out}.", file=sys.stderr)
+            write_index(args.out)
             raise
+        if index := write_index(args.out):
+            print(f"All videos are listed in {index}")
     if problems and len(videos) > 1:
         print(f"hit: {len(problems)} of {len(videos)} videos had a problem:", file=sys.stderr)
         print(*(f"  {name}" for name in problems), sep="\n", file=sys.stderr)

@@ -184,9 +184,10 @@ def test_a_batch_as_people_have_it(detect, tmp_path, capsys):
         assert detect(inputs, whole) == 1
         told, errors = capsys.readouterr()
         assert "2 of 8 videos" in errors and "bad.mp4 cannot" in errors and "cut.mp4" in errors
-        assert visible(out) == ["caf�", "cut", "day_frames", "one", "one-2", "one-3", "é 跳"]
+        folders = ["caf�", "cut", "day_frames", "one", "one-2", "one-3", "é 跳"]
+        assert visible(out) == sorted([*folders, "index.html", "totals.csv"])
     assert told.count("done earlier") == 7
-    for name in visible(out):
+    for name in folders:
         summary = read_events(out / name / "events.json")
         assert visible(out / name) == FILES and bool(summary.incomplete) == (name == "cut")
         assert len(probe(out / name / "annotated.mp4").times) == summary.num_frames
@@ -444,7 +445,7 @@ def test_no_output_holds_a_password(detect, tmp_path, capsys):
         assert detect(urls[0], "--entities", tmp_path) == 1
         server.shutdown()
     files = [*filter(Path.is_file, (tmp_path / "out").rglob("*"))]
-    assert len(visible(tmp_path / "out")) == 2 and "hunter2" not in str(
+    assert len(visible(tmp_path / "out")) == 4 and "hunter2" not in str(
         [files, capsys.readouterr()]
     )
     assert not any(b"hunter2" in file.read_bytes() for file in files)
