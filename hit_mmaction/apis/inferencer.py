@@ -31,8 +31,8 @@ from hit_mmaction.tubes.events import MIN_DURATION
 from hit_mmaction.upstream.process import import_own_module
 from hit_mmaction.video.reader import Video
 from hit_mmaction.video.sources import Source, is_camera, is_stream, short_name, source_name
-from hit_mmaction.watch.cameras import Camera, Cameras, named_cameras
-from hit_mmaction.watch.options import WatchOptions
+from hit_mmaction.watch.camera_file import plan_watch
+from hit_mmaction.watch.cameras import Camera, Cameras
 from hit_mmaction.watch.watcher import Watcher
 from hit_mmaction.words.action_list import Actions
 from hit_mmaction.words.making import make_model
@@ -243,14 +243,15 @@ class HITInferencer:
         Args:
             cameras: Sources, ``Camera`` objects, sources by name, or a YAML file of cameras.
             options: The fields of ``WatchOptions``: ``out``, ``webhook``, ``record``, ``blur``
-                and ``disk_limit``.
+                and ``disk_limit``. A YAML file may give these too, but not the model's.
         """
 
         def detect(camera: Camera) -> Detection:
             own: dict[str, Any] = dict(name=camera.name, fps=camera.fps, zones=camera.zones)
             return self(camera.source, live=True, **own)
 
-        return Watcher(named_cameras(cameras), detect, self.thresholds, WatchOptions(**options))
+        plan = plan_watch(cameras, **options)
+        return Watcher(plan.cameras, detect, self.thresholds, plan.options)
 
     def write(
         self,

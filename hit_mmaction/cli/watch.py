@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -19,23 +19,18 @@ if TYPE_CHECKING:
     from hit_mmaction.watch.cameras import Camera
 
 _OUT = Path("watch")
-_YES, _NO = ("true", "yes", "on"), ("false", "no", "off")
 # Each of these is a name or a path.
 _MAY_BE_PATHS = ("model", "actions", "xclip", "detector", "config", "imports")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+    add = parser.add_argument
+    add(
         "sources",
         nargs="+",
         metavar="SOURCE",
         help="a URL, a camera's number, a video, or a YAML file of cameras and options",
     )
-    _add_options(parser)
-
-
-def _add_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
     add("--out", type=Path, metavar="DIR", help=f"gets events and clips (default: {_OUT})")
     add("--webhook", metavar="URL", help="post each record here too")
     add(
@@ -67,10 +62,7 @@ def _blur(text: str) -> str:
 
 
 def run(args: argparse.Namespace) -> int:
-    cameras = _read_sources(args)
-    given = {field.name: getattr(args, field.name) for field in fields(WatchOptions)}
-    given["out"] = args.out or _OUT
-    options = WatchOptions(**{name: value for name, value in given.items() if value is not None})
+    cameras, options = _plan(args)
     model_options = inferencer_options(args)
     records = sys.stdout.buffer
     # Libraries must not print between the records.
@@ -90,18 +82,19 @@ def run(args: argparse.Namespace) -> int:
     return int(any(status.problem for status in watcher.status.values()))
 
 
-def _read_sources(args: argparse.Namespace) -> list["Camera"]:
-    """The cameras. Options in a YAML file fill in those that the command does not give."""
+def _plan(args: argparse.Namespace) -> tuple[list["Camera"], WatchOptions]:
+    """The model's options in a YAML file fill in those of ``args`` that are not given."""
     from hit_mmaction.video.sources import is_camera, is_url
-    from hit_mmaction.watch.cameras import is_camera_file, named_cameras, read_camera_file
+    from hit_mmaction.watch.camera_file import plan_watch
 
-    cameras = named_cameras(args.sources)
-    for path in map(Path, filter(is_camera_file, args.sources)):
-        _FileOptions(path.expanduser()).fill_in(args, read_camera_file(path).options)
+    names = [field.name for field in fields(WatchOptions) if getattr(args, field.name) is not None]
+    cameras, options, files = plan_watch(args.sources, **{n: getattr(args, n) for n in names})
+    for path, keys in files.items():
+        _FileOptions(path).fill_in(args, keys)
     sources = [camera.source for camera in cameras]
     if not any(is_url(each) or is_camera(each) or os.path.exists(str(each)) for each in sources):
         raise InputError(f"{sources[0]} does not exist. Give a URL, a camera's number or a video.")
-    return cameras
+    return cameras, replace(options, out=options.out or _OUT)
 
 
 class _FileOptions(argparse.ArgumentParser):
@@ -110,7 +103,7 @@ class _FileOptions(argparse.ArgumentParser):
     def __init__(self, path: Path) -> None:
         super().__init__(add_help=False, allow_abbrev=False)
         self._path = path
-        _add_options(self)
+        add_inferencer_arguments(self)
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{self._path}: {message.removeprefix('argument --')}.")
@@ -122,20 +115,27 @@ class _FileOptions(argparse.ArgumentParser):
                 setattr(args, name, value)
 
     def _words(self, key: str, value: object) -> Iterator[str]:
+        from hit_mmaction.datasets.formats.yaml_file import NO, YES
         from hit_mmaction.video.sources import source_name
-        from hit_mmaction.watch.cameras import with_variables
+        from hit_mmaction.watch.camera_file import with_variables
 
         option = "--" + key.replace("_", "-")
         if (action := self._option_string_actions.get(option)) is None:
             self.error(f"{source_name(key)!r} is no option. `hit watch --help` lists them")
         if isinstance(value, dict) and action.dest == "min_score":
             value = [f"{name}={score}" for name, score in value.items()]
+        if isinstance(value, dict) and action.dest == "actions":
+            phrases = (
+                "|".join(map(str, each)) if isinstance(each, list) else each
+                for each in value.values()
+            )
+            value = [f"{name}: {each or name}" for name, each in zip(value, phrases, strict=True)]
         for item in value if isinstance(value, list) else filter(None, [value]):
             if not isinstance(item, str):
                 self.error(f"{key} takes what `{option}` takes. Put its value in quotes")
             text = with_variables(item, f"{self._path}, {key}")
-            if action.nargs in (0, "?") and text.lower() in (*_YES, *_NO):
-                yield from [option] * (text.lower() in _YES)
+            if action.nargs == 0 and text.lower() in (*YES, *NO):
+                yield from [option] * (text.lower() in YES)
                 continue
             beside = self._path.parent / os.path.expanduser(text)
             is_path = action.dest in _MAY_BE_PATHS and os.path.exists(beside)

@@ -125,6 +125,7 @@ class ClipRecorder:
     def event_starts(self, time: float) -> Clip:
         """The clip that will show it. Events that are close together share one."""
         with self._lock:
+            time = max(time, self._known - _LATE_START)  # Older pictures are gone.
             shared = (
                 clip
                 for clip in self._clips
@@ -175,6 +176,8 @@ class ClipRecorder:
                     continue
                 if shot.time > min(clip.until, known) or not has_room:
                     break
+                if seen and shot.time < seen[0].result.time:
+                    continue  # After a long stall of the disk, nobody knows whom to blur in it.
                 near = _results_near(shot.time, seen, None if is_last else known)
                 if self._options.blur and near is None:
                     return

@@ -17,7 +17,7 @@ from hit_mmaction.watch.notices import Notice
 from hit_mmaction.watch.records import VERSION, Record, clock_time, new_id
 
 EVENTS = "events.jsonl"
-_DELIVERED = ".delivered"  # holds the id of the last record that the webhook took
+_DELIVERED = ".delivered"  # holds the last record that the webhook took
 _LARGEST_FILE = 16e6  # bytes
 _LARGEST_SHARE = 0.05  # of the disk limit
 
@@ -54,10 +54,9 @@ class EventLog:
         if not has_webhook:
             self._mark.unlink(missing_ok=True)
         elif self._mark.exists():
-            ids, last = [record.id for record in recent], self._mark.read_text(errors="replace")
-            self.unsent = [*recent][ids.index(last) + 1 if last in ids else 0 :]
+            self.unsent = _after(next(read_records(self._mark), None), [*recent])
         else:
-            self._mark.write_text(recent[-1].id if recent else "")
+            self._mark.write_bytes(recent[-1].json() if recent else b"")
         self._backlog = Backlog(str(self._path))
         self._thread = threading.Thread(target=self._store, name="event log", daemon=True)
         self._thread.start()
@@ -68,8 +67,10 @@ class EventLog:
 
     def mark_delivered(self, record: Record) -> None:
         """Keep the next run from sending this record, and those before it, again."""
-        with suppress(OSError), atomic_path(self._mark) as partial:
-            partial.write_text(record.id)
+        with suppress(OSError), atomic_path(self._mark) as partial, partial.open("wb") as file:
+            file.write(record.json())
+            file.flush()
+            os.fsync(file.fileno())
 
     def close(self) -> None:
         self._backlog.close()
@@ -99,6 +100,13 @@ class EventLog:
             self._space.finished(self._path.rename(full))
             self._path.touch()
         self._space.grew(self._path)
+
+
+def _after(last: Record | None, records: list[Record]) -> list[Record]:
+    """A kill can come between posting a record and storing it."""
+    if last in records:
+        return records[records.index(last) + 1 :]
+    return [record for record in records if last is None or record.reported >= last.reported]
 
 
 def _missing_ends(records: deque[Record]) -> list[Record]:

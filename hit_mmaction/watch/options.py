@@ -35,9 +35,9 @@ class WatchOptions:
 
     def __post_init__(self) -> None:
         if self.record not in RECORD_CHOICES:
-            raise InputError(f"--record is {self.record!r}. Give clips, all or none.")
+            raise InputError("--record takes clips, all or none.")
         if self.blur not in (None, *BLUR_CHOICES):
-            raise InputError(f"--blur is {self.blur!r}. Give bodies or faces.")
+            raise InputError("--blur takes bodies or faces.")
         if not self.disk_bytes >= _LEAST_DISK:
             raise InputError(
                 f"--disk-limit is {self.disk_limit}. Give 1MB or more with its unit, such as 10GB."

@@ -1,6 +1,6 @@
 """Watch a day of video played fast, and print memory, threads and open files for each hour.
 
-    python -m tests.watch.soak [HOURS]
+    python tests/watch/soak.py [HOURS]
 
 One camera never breaks. Two more refuse or break off all the time. The models are stand-ins, so
 that what is measured is the path around them.
@@ -19,9 +19,9 @@ from pathlib import Path
 
 import av
 import psutil
+from stand_ins import LYING, STANDING, film, inferencer, web_server
 
 from hit_mmaction.watch import camera_run
-from tests.watch.stand_ins import LYING, STANDING, film, inferencer, web_server
 
 FPS = 1
 # Somebody comes in, lies down and leaves, every two minutes.
@@ -54,7 +54,7 @@ def serve(video, hosts):
 
 def main(hours):
     warnings.simplefilter("ignore")
-    camera_run.LOG.disabled, camera_run._FIRST_PAUSE = True, 5.0
+    camera_run.LOG.disabled, camera_run._LONGEST_PAUSE = True, 1.0
     with tempfile.TemporaryDirectory() as folder:
         video, out = film(Path(folder, "scene.ts"), SCENE, FPS), Path(folder, "out")
         hosts = multiprocessing.Queue()

@@ -14,7 +14,8 @@ from hit_mmaction.structures.zones import Zone
 from hit_mmaction.video import sources
 from hit_mmaction.video.reader import VideoReader
 from hit_mmaction.watch import camera_run, pace, watcher
-from hit_mmaction.watch.cameras import Camera, named_cameras
+from hit_mmaction.watch.camera_file import plan_watch
+from hit_mmaction.watch.cameras import Camera
 from hit_mmaction.watch.event_log import read_records
 from tests.watch.stand_ins import LYING, STANDING, BlockDetector, film, inferencer, web_server
 
@@ -143,7 +144,8 @@ def test_blur_hides_people_from_their_first_frame_and_in_ignored_zones(tmp_path,
                 assert is_sharp(frame.rgb(), left, top + 30, right, bottom) == (blur != "bodies")
 
 
-def test_only_the_seconds_around_events_are_recorded(tmp_path):
+def test_only_the_seconds_around_events_are_recorded(tmp_path, monkeypatch):
+    monkeypatch.setattr("hit_mmaction.video.reader._PATIENCE", 600)  # It is played fast.
     boxes = [STANDING] * 200 + [LYING] * 20 + [STANDING] * 200 + [LYING] * 400 + [STANDING] * 80
     video, records = film(tmp_path / "a.ts", boxes).read_bytes(), []
     with web_server(lambda request: request.reply(200, video)) as host:
@@ -158,7 +160,21 @@ def test_only_the_seconds_around_events_are_recorded(tmp_path):
 
 def test_cameras_get_names_of_their_own():
     given = ["rtsp://a:b@one/live", "rtsp://two:8554/live", "x/hall.mp4", Path("y/hall.mp4"), 0]
-    names = [camera.name for camera in named_cameras([*given, Camera("z.mp4", "hall")])]
+    names = [camera.name for camera in plan_watch([*given, Camera("z.mp4", "hall")]).cameras]
     assert names == ["one-live", "two_8554-live", "hall-2", "hall-3", "camera 0", "hall"]
     with pytest.raises(InputError, match="Two cameras"):
-        named_cameras([Camera(0, "a"), Camera(1, "a")])
+        plan_watch([Camera(0, "a"), Camera(1, "a")])
+
+
+@pytest.mark.parametrize(
+    "listed",
+    ["{no: a.mp4}", "[no: a.mp4]", "[{name: no, source: a.mp4}]", "{no: {source: a.mp4}}"],
+)
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_the_ways_to_write_a_file_of_cameras_agree(tmp_path, listed, encoding):
+    text = f"blur: Yes\r\nrecord: all\r\nignore: {{tv: [[0,0],[9,0],[9,9]]}}\r\ncameras: {listed}"
+    (path := tmp_path / "Cameras.YML").write_text(text, encoding)
+    (camera,), options, _ = plan_watch(path, record="none")
+    tv = Zone("tv", ((0, 0), (9, 0), (9, 9)), ignore=True)
+    assert camera == Camera(str(tmp_path / "a.mp4"), "no", (tv,))
+    assert (options.blur, options.record) == ("bodies", "none")

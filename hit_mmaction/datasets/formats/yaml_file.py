@@ -9,6 +9,8 @@ import yaml
 
 from hit_mmaction.errors import InputError
 
+YES, NO = ("true", "yes", "on"), ("false", "no", "off")
+
 _MAX_BYTES = 1 << 20
 _MAX_VALUES = 200_000  # once aliases are written out
 _T = TypeVar("_T")
