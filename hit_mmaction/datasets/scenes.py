@@ -26,11 +26,13 @@ class FrameTruth(NamedTuple):
     """A labelled frame: ``[N, 4]`` xyxy boxes and ``[N, classes]`` actions, perhaps of nobody.
 
     Where the labels are times, ``somebody`` is ``[classes]``: how many others do each action.
+    With ``only_boxed``, nothing is known of a person who is not in one of the boxes.
     """
 
     xyxy: np.ndarray
     targets: np.ndarray
     somebody: np.ndarray | None = None
+    only_boxed: bool = False
 
     @classmethod
     def from_rows(cls, xyxy: np.ndarray, actions: np.ndarray, num_classes: int) -> "FrameTruth":
@@ -170,7 +172,8 @@ class EntityRules:
             iou = pairwise_iou(xyxy, truth.xyxy)
             overlap = iou.max(1)
             targets = truth.targets[iou.argmax(1)] & (overlap >= _ACTOR_IOU)[:, None]
-        trained = ((overlap < _BYSTANDER_IOU) | (overlap >= _ACTOR_IOU)) & (truth is not None)
+        knows_others = truth is not None and not truth.only_boxed
+        trained = (overlap >= _ACTOR_IOU) | ((overlap < _BYSTANDER_IOU) & knows_others)
 
         if source == "labelled" and truth is not None:
             kept = (overlap < _BYSTANDER_IOU) & self.bystanders

@@ -311,7 +311,8 @@ class StretchDataset(AVADataset):
         self, video: str, numbers: np.ndarray, size: tuple[int, int]
     ) -> list[FrameTruth | None]:
         boxes = self.labels.boxes.take(self._rows[video])
-        if video in self.labels.timed_videos:
+        only_boxed = self.labels.videos[video].only_boxed
+        if video in self.labels.timed_videos and not only_boxed:
             truth = TimedTruth(self.labels, video, boxes, self.entity_files, self.rules)
             frames = zip(numbers.tolist(), self._is_labelled(video, numbers), strict=True)
             return [truth.at(number) if labelled else None for number, labelled in frames]
@@ -320,7 +321,7 @@ class StretchDataset(AVADataset):
         return [
             FrameTruth.from_rows(
                 boxes.xyxy[part] * scale, boxes.action[part], len(boxes.action_names)
-            )
+            )._replace(only_boxed=only_boxed)
             if labelled
             else None
             for part, labelled in zip(rows, self._is_labelled(video, numbers), strict=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from hit_mmaction.datasets.formats.events_file import VideoEvents
 from hit_mmaction.evaluation.event_counts import ActionSpan, EventCount, EventMatches
-from hit_mmaction.evaluation.overlaps import gather_tubes
+from hit_mmaction.evaluation.overlaps import box_overlaps, gather_tubes
 from hit_mmaction.structures.actions import ASSUMED_FPS, NO_TRACK, ActionBoxes, Labels
 from hit_mmaction.structures.gaps import is_gap
 from hit_mmaction.structures.grouping import group_rows
@@ -21,6 +21,7 @@ from hit_mmaction.tubes.trimming import track_spans
 EVENT_MAP = "event_map"
 IOUS = (0.3, 0.5)
 SWEEP = tuple(tenths / 10 for tenths in range(1, 10))
+_SAME_PERSON_IOU = 0.5
 
 
 class Spans(NamedTuple):
@@ -129,6 +130,8 @@ def spans_of(
             )
         else:
             spans.truth.extend(frames.true_events(name, truth))
+        if video.only_boxed:
+            found = _on_labelled_persons(found, truth)
         rules = CutRules(min_duration=summary.min_duration) if summary else CutRules()
         for action, *span in frames.candidates(found, rules):
             if known := actions.get(folded(action)):
@@ -147,6 +150,15 @@ def spans_of(
             "frames are not counted."
         )
     return spans
+
+
+def _on_labelled_persons(found: ActionBoxes, truth: ActionBoxes) -> ActionBoxes:
+    """Those of one video's results that lie on a labelled box, whatever its action."""
+    ours, theirs = (
+        replace(boxes, video=0 * boxes.video, action=0 * boxes.action) for boxes in (found, truth)
+    )
+    pairs = box_overlaps(ours, theirs, 0)
+    return found.take(np.unique(pairs.first[pairs.iou >= _SAME_PERSON_IOU]))
 
 
 def _text(value: float | None, style: str) -> str:
