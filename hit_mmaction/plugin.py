@@ -19,6 +19,8 @@ from hit_mmaction.datasets import (
 )
 from hit_mmaction.engine import checkpoint_hook, feature_hook, memory_hook, optimizer, train_loop
 from hit_mmaction.evaluation import metric
-from hit_mmaction.models import detector, phrase_classifier, pose_encoder
-from hit_mmaction.models.backbones import colours, k700, xclip
-from hit_mmaction.models.interaction import fusion
+from hit_mmaction.models import registered
+from hit_mmaction.models.backbones import k700
+from hit_mmaction.runtime.threads import respect_cpu_limit
+
+respect_cpu_limit()

@@ -17,12 +17,14 @@ from contextlib import contextmanager, suppress
 from hit_mmaction import __version__, cli
 from hit_mmaction.errors import InputError
 from hit_mmaction.outputs.signals import Terminated, interrupting_on_termination
+from hit_mmaction.upstream.command import tune_command
 
 COMMANDS = [
     module.name
     for module in pkgutil.iter_modules(cli.__path__)
     if module.name != "main" and not module.name.startswith("_")
 ]
+_RUN_A_MODEL = ("detect", "make", "watch")
 _LONGEST_WAIT = 20.0  # seconds for which a warning is held back, to count its repeats
 _MOST_ALIKE = 10  # different warnings from one line of code
 
@@ -44,6 +46,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     args = parser.parse_args(arguments)
     try:
         with _counting_warnings(), interrupting_on_termination():
+            if arguments is None:  # The process is the command's own.
+                tune_command(runs_a_model=sys.argv[1] in _RUN_A_MODEL)
             return args.run(args)
     except (InputError, OSError) as error:
         _tell(str(error))

@@ -16,7 +16,7 @@ from distributed import Client, KilledWorker, LocalCluster, as_completed
 from hit_mmaction.cluster.dask_worker import Job, do_video
 from hit_mmaction.cluster.workers import Task, Workers
 from hit_mmaction.errors import InputError
-from hit_mmaction.video.cores import usable_cores
+from hit_mmaction.runtime.cores import usable_cores
 
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _LOCAL_SETTINGS = {

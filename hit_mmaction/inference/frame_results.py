@@ -6,11 +6,12 @@ from itertools import count
 
 import numpy as np
 import torch
-from mmaction.structures import ActionDataSample
+from mmengine.structures import BaseDataElement
 
 from hit_mmaction.inference.loading import ActionModel
 from hit_mmaction.inference.resumed_scoring import ResumedScorer
 from hit_mmaction.inference.stretches import Seen, Stretch
+from hit_mmaction.models.features.recent_passes import RecentPasses
 from hit_mmaction.models.scoring_loop import Scored, Scorer
 from hit_mmaction.runtime.journal import Journal
 from hit_mmaction.structures.keypoints import hand_boxes
@@ -115,10 +116,13 @@ def _keyframe_scores(
                 named = (_by_name(scores[row], model.classes) for row in rows)
                 yield seen, dict(zip(tracks, named, strict=True)) if seen.is_keyframe else None
 
+    recent = RecentPasses()
     for stretch in stretches:
         waiting.append(stretch.frames)
         clip, scene = clip_and_scene(stretch, model, view)
-        yield from frames_of(scorer.add([clip], [ActionDataSample(scenes={"detected": scene})]))
+        recent.move_on(stretch.frames[0].time)
+        sample = BaseDataElement(scenes={"detected": scene}, recent_passes=recent)
+        yield from frames_of(scorer.add([clip], [sample]))
     yield from frames_of(scorer.finish(_VIDEO))
 
 

@@ -1,5 +1,6 @@
 """Load a model for detection: one of ours, an exported one, or one of MMAction2's."""
 
+import importlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,8 +8,6 @@ from typing import Any
 
 from mmengine.device import get_device
 
-import hit_mmaction.plugin  # noqa: F401
-from hit_mmaction.datasets.formats.ava import read_label_map
 from hit_mmaction.datasets.scenes import EntityRules
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import fingerprint
@@ -18,7 +17,6 @@ from hit_mmaction.inference.stored_config import build_model
 from hit_mmaction.models.detector import HITDetector
 from hit_mmaction.models.roi_head import HITRoIHead
 from hit_mmaction.perception.actors.head import ActorHead, required_head
-from hit_mmaction.perception.openmmlab import find_published
 from hit_mmaction.perception.settings import PerceptionSettings
 from hit_mmaction.runtime.accelerate import fold_norms
 from hit_mmaction.runtime.checkpoint_file import (
@@ -27,6 +25,7 @@ from hit_mmaction.runtime.checkpoint_file import (
     require_fit,
     weights_of,
 )
+from hit_mmaction.runtime.empty_weights import adopt_weights, without_random_weights
 from hit_mmaction.structures.model_card import STOCK_KEY, ModelCard
 from hit_mmaction.upstream.process import import_own_module
 from hit_mmaction.video.sampling import Sampling
@@ -80,6 +79,8 @@ def load_model(
         imports: Names or ``.py`` files of modules that register the model's own classes.
     """
     names = [imports] if isinstance(imports, str | Path) else imports
+    if names:  # They may build on anything of MMAction2's or ours.
+        importlib.import_module("hit_mmaction.plugin")
     code = [getattr(import_own_module(module), "__file__", None) for module in names]
     name, path = str(source), Path(source).expanduser()
     if path.is_dir():
@@ -104,12 +105,14 @@ def _from_checkpoint(
     if _is_published(source):
         # A model that cannot run is refused before its weights are fetched.
         model = _stock(_read_config(config or source), label_map, source)
-        url = find_published("mmaction", source)[1]
+        url = _published(source)[1]
         checkpoint = read_checkpoint(url, f"Use `--model FILE --config {source}`.")
     elif card := ModelCard.of(checkpoint := read_checkpoint(source), source):
         if config or label_map:
             raise InputError(f"{source} describes itself. Leave out --config and --label-map.")
-        model = described(build_model(card.model, source), card, source, checkpoint)
+        with without_random_weights():
+            network = build_model(card.model, source)
+        model = described(network, card, source, checkpoint)
     elif config:
         model = _stock(_read_config(config), label_map, str(config))
     else:
@@ -119,11 +122,18 @@ def _from_checkpoint(
     state, advice = weights_of(checkpoint), "Use another copy, or the config of their training."
     heading = f"The weights in {source} do not fit its config"
     require_fit(model.network.state_dict(), state, heading, advice)
-    model.network.load_state_dict(state, strict=False)
+    adopt_weights(model.network, state)
     model.network.eval()
     if not isinstance(model.network, HITDetector):  # That folds a copy by itself.
         fold_norms(model.network)
     return model
+
+
+def _published(name: str) -> tuple[Path, str]:
+    """The config and the weights' URL of a model in MMAction2's index."""
+    from hit_mmaction.perception.openmmlab import find_published
+
+    return find_published("mmaction", name)
 
 
 def _is_published(name: str) -> bool:
@@ -151,7 +161,7 @@ def described(network: Any, card: ModelCard, source: str, checkpoint: dict | Non
 
 def _read_config(config: str | Path) -> Mapping[str, Any]:
     """The user's own config, or an installed one. Unlike a stored one, it is run."""
-    file = find_published("mmaction", str(config))[0] if _is_published(str(config)) else config
+    file = _published(str(config))[0] if _is_published(str(config)) else config
     return run_config(file)
 
 
@@ -195,6 +205,8 @@ def _stock(config: Mapping[str, Any], label_map: str | Path | None, source: str)
     labels = dataset.get("custom_classes") or range(first, first + count)
     published = MULTISPORTS_ACTIONS if fps == 1 else AVA_ACTIONS
     if label_map:
+        from hit_mmaction.datasets.formats.ava import read_label_map  # It needs pandas.
+
         names = read_label_map(label_map)
         if not first and 0 not in names and count in names:  # It counts from 1.
             labels = range(1, count + 1)

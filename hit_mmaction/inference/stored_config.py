@@ -1,17 +1,17 @@
 """A model's config from inside a checkpoint is a stranger's data: it is checked, then built."""
 
-from collections.abc import Mapping
+import importlib
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from mmaction.registry import MODELS as ACTION_MODELS
-from mmdet.registry import MODELS as DETECTION_MODELS
 from mmengine import ConfigDict, DefaultScope
-from mmengine.registry import MODELS
+from mmengine.registry import MODELS, Registry
 from torch import nn
 
+import hit_mmaction.models.registered  # noqa: F401
 from hit_mmaction.errors import InputError
 
-_SCOPES = {"mmaction": ACTION_MODELS, "mmdet": DETECTION_MODELS}
+_SCOPES = ("mmaction", "mmdet")
 _BLANKED = ("pretrained", "init_cfg", "train_cfg")
 _PATHWAYS = ("slow_pathway", "fast_pathway")  # SlowFast looks their types up in its own table.
 # Among OpenMMLab's other models are some that download or unpickle as they are built.
@@ -31,8 +31,11 @@ _PLAIN_PARTS = (
 def build_model(config: Mapping[str, Any], source: str) -> Any:
     """Build a network, without its weights, from registered classes alone. No file is opened."""
     try:
+        settings = ConfigDict(checked_settings(config, "model"))
+        if all(map(_is_ours, _types(settings))):
+            return MODELS.build(settings)
         with DefaultScope.overwrite_default_scope("mmaction"):
-            return ACTION_MODELS.build(ConfigDict(checked_settings(config, "model")))
+            return _registry("mmaction").build(settings)
     except Exception as error:  # A constructor can fail in any way on a stranger's settings.
         cause = str(error) or type(error).__name__
         raise InputError(f"{source} describes no model that can be built: {cause}") from error
@@ -54,10 +57,31 @@ def checked_settings(value: Any, key: str, parent: str = "") -> Any:
     return value
 
 
+def _types(value: Any) -> Iterator[object]:
+    if isinstance(value, Mapping):
+        yield from (value[key] for key in ("type", "_scope_") if key in value)
+        value = [*value.values()]
+    for item in value if isinstance(value, list | tuple) else ():
+        yield from _types(item)
+
+
+def _is_ours(name: object) -> bool:
+    """Whether it names a class of this package, for which MMAction2 need not be imported."""
+    found = MODELS.module_dict.get(name) if isinstance(name, str) else None
+    return found is not None and found.__module__.startswith("hit_mmaction.")
+
+
+def _registry(scope: str) -> Registry:
+    importlib.import_module("hit_mmaction.plugin")
+    return importlib.import_module(f"{scope}.registry").MODELS
+
+
 def _check_type(name: object) -> None:
     """``Registry.get`` would import any dotted name, so only the registries' tables are asked."""
+    if _is_ours(name):
+        return
     scope, _, bare = name.rpartition(".") if isinstance(name, str) else ("?", "", "")
-    registries = [registry for own, registry in _SCOPES.items() if scope in ("", own)]
+    registries = [_registry(own) for own in _SCOPES if scope in ("", own)]
     for registry in registries:
         registry.import_from_location()
     tables = [registry.module_dict for registry in (*registries, MODELS) if registries]

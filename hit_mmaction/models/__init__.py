@@ -1,6 +1,6 @@
 """The detector, its head and the head's parts."""
 
-from hit_mmaction.upstream import apply_repairs
+from hit_mmaction.upstream import make_importable
 
 # MMDetection's and MMAction2's models cannot be imported before this, whoever comes first.
-apply_repairs()
+make_importable()

@@ -1,6 +1,7 @@
 """MMAction2's spatio-temporal detector, on the fast path."""
 
 import json
+import threading
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from functools import cache, partial
@@ -9,16 +10,15 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
-from mmcv.cnn import ConvModule
-from mmdet.models.detectors import FastRCNN
 from mmengine.config import ConfigDict
+from mmengine.model import BaseModel
 from mmengine.registry import MODELS
 from mmengine.structures import BaseDataElement
 from torch import Tensor
 
-from hit_mmaction.models.backbones.weights import load_backbone
 from hit_mmaction.models.features.close_ups import CloseUps
 from hit_mmaction.models.features.feature_cache import FeatureCache, Shape
+from hit_mmaction.models.features.recent_passes import RecentPasses
 from hit_mmaction.models.features.regions import Pass, Regions
 from hit_mmaction.models.preprocessor import ClipPreprocessor
 from hit_mmaction.models.roi_head import PooledClip, as_pathways, scenes_of
@@ -28,10 +28,14 @@ from hit_mmaction.runtime.precision import fast_dtype, uses_int8
 from hit_mmaction.structures.scene import Scene
 from hit_mmaction.video.clip import Clip
 
+_SETTING_UP = threading.Lock()  # Cameras share a model, and each copy of a backbone is large.
+
 
 @MODELS.register_module()
-class HITDetector(FastRCNN):
-    """``FastRCNN`` for clips of any length and size, each of which serves many keyframes.
+class HITDetector(BaseModel):
+    """As ``FastRCNN``, for clips of any length and size, each of which serves many keyframes.
+
+    It does not extend that class, as importing MMDetection takes longer than a short video does.
 
     Args:
         backbone: Its config.
@@ -60,13 +64,9 @@ class HITDetector(FastRCNN):
         test_cfg: object = None,
     ) -> None:
         colours = {name: data_preprocessor[name] for name in ("mean", "std")}
-        super().__init__(
-            backbone=ConfigDict(backbone),
-            roi_head=ConfigDict(roi_head),
-            train_cfg=ConfigDict(rcnn=None),
-            test_cfg=ConfigDict(rcnn=None),
-            data_preprocessor=ClipPreprocessor(**colours),
-        )
+        super().__init__(data_preprocessor=ClipPreprocessor(**colours))
+        self.backbone = MODELS.build(ConfigDict(backbone))
+        self.roi_head = MODELS.build(ConfigDict(roi_head))
         self.frozen, self.fast = frozen, fast
         self.close_ups = None if close_ups is None else CloseUps(**close_ups)
         self._pretrained = init_cfg["checkpoint"] if init_cfg else None
@@ -81,6 +81,8 @@ class HITDetector(FastRCNN):
             self.backbone.requires_grad_(False)
             self.roi_head.memory_fades = False
         elif fast:
+            from mmcv.cnn import ConvModule
+
             for weights in self.backbone.parameters():
                 weights.data = channels_last(weights.data)
             for block in self.backbone.modules():
@@ -90,6 +92,8 @@ class HITDetector(FastRCNN):
     def init_weights(self) -> None:
         """Fill the backbone. The head's parts set their own weights when they are built."""
         if self._pretrained:
+            from hit_mmaction.models.backbones.weights import load_backbone  # It needs MMAction2.
+
             load_backbone(self.backbone, self._pretrained)
         elif hasattr(self.backbone, "init_weights"):
             self.backbone.init_weights()
@@ -100,6 +104,11 @@ class HITDetector(FastRCNN):
             self.backbone.train(False)
         return self
 
+    def forward(
+        self, inputs: Any, data_samples: Sequence[BaseDataElement], mode: str = "predict"
+    ) -> Any:
+        return dict(loss=self.loss, predict=self.predict)[mode](inputs, data_samples)
+
     def loss(
         self, inputs: Sequence[Clip | Tensor], data_samples: Sequence[BaseDataElement]
     ) -> dict:
@@ -109,7 +118,9 @@ class HITDetector(FastRCNN):
         self, inputs: Sequence[Clip | Tensor], data_samples: Sequence[BaseDataElement]
     ) -> Sequence[BaseDataElement]:
         results = self.roi_head.pooled_predict(self.pool(inputs, data_samples), data_samples)
-        return self.add_pred_to_datasample(data_samples, results)
+        for sample, result in zip(data_samples, results, strict=True):
+            sample.pred_instances = result
+        return data_samples
 
     def pool(
         self, inputs: Sequence[Clip | Tensor], data_samples: Sequence[BaseDataElement]
@@ -118,7 +129,8 @@ class HITDetector(FastRCNN):
 
         Args:
             inputs: ``[3, T, H, W]`` RGB bytes, or clips that are yet to be decoded.
-            data_samples: Each with ``scenes`` in the pixels of its clip.
+            data_samples: Each with ``scenes`` in the pixels of its clip. With close-ups, one that
+                also has its video's ``recent_passes`` may be pooled from those.
         """
         regions = [self._regions(scenes_of(sample)) for sample in data_samples]
         if self._learning:
@@ -135,6 +147,8 @@ class HITDetector(FastRCNN):
                 # Runs with and without --amp share the cache.
                 with torch.autocast(device.type, enabled=False):
                     features[index] = self._cached(clip, boxes).to(device, non_blocking=True)
+            elif self._reuses_passes and (recent := data_samples[index].get("recent_passes")):
+                features[index] = self._reusing(_pixels(clip), boxes, recent)
             else:
                 pending[index] = (clip, boxes)
         features.update(zip(pending, self._features(list(pending.values())), strict=True))
@@ -160,6 +174,12 @@ class HITDetector(FastRCNN):
         return self.training and not self.frozen
 
     @property
+    def _reuses_passes(self) -> bool:
+        """A GPU gains more from running a stretch's close-ups in one batch."""
+        on_cpu = self.data_preprocessor.scale.device.type == "cpu"
+        return bool(self.close_ups) and on_cpu and not self.training
+
+    @property
     def _int8_examples(self) -> Examples | None:
         return getattr(self.backbone, "int8_examples", None)
 
@@ -181,6 +201,16 @@ class HITDetector(FastRCNN):
                 parts[index][number] = self.roi_head.extract(pathways, part)
         return [torch.cat([done[number] for number in sorted(done)]) for done in parts]
 
+    def _reusing(self, pixels: Tensor, regions: Regions, recent: RecentPasses) -> Tensor:
+        features = []
+        for part in regions.passes():
+            pathways = recent.maps(pixels, part.crop, partial(self._pathways, pixels, part))
+            features.append(self.roi_head.extract(pathways, part))
+        return torch.cat(features)
+
+    def _pathways(self, pixels: Tensor, part: Pass) -> list[Tensor]:
+        return [maps[0] for maps in self._run_backbone([_cropped(pixels, part)])]
+
     def _run_backbone(self, clips: Sequence[Tensor]) -> tuple[Tensor, ...]:
         batch = self.data_preprocessor.normalise(clips)
         if not self.fast:
@@ -192,9 +222,11 @@ class HITDetector(FastRCNN):
                 outputs = self.backbone(batch)
         else:
             with torch.autocast(batch.device.type, enabled=False):
-                if self._accelerated is None:
-                    self._accelerated = accelerate(self.backbone, batch.device, self._int8_examples)
-                outputs = self._accelerated(batch)
+                with _SETTING_UP:
+                    self._accelerated = run = self._accelerated or accelerate(
+                        self.backbone, batch.device, self._int8_examples
+                    )
+                outputs = run(batch)
         return as_pathways(outputs)
 
     def _cache_for(self, clip: Clip, regions: Regions) -> FeatureCache:
@@ -210,8 +242,7 @@ class HITDetector(FastRCNN):
         source, pixels = clip.identity().encode(), cache(lambda: _pixels(clip))
 
         def compute(part: Pass) -> Tensor:
-            outputs = self._run_backbone([_cropped(pixels(), part)])
-            return self.roi_head.extract([maps[0] for maps in outputs], part)
+            return self.roi_head.extract(self._pathways(pixels(), part), part)
 
         get = self._cache_for(clip, regions).get
         return torch.cat(

@@ -14,6 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_weights
 
+from hit_mmaction.perception.changed_part import ChangedPart
 from hit_mmaction.runtime.attention import Attention
 from hit_mmaction.runtime.checkpoint_file import State
 from hit_mmaction.runtime.int8 import Bytes, FusedConv, as_float
@@ -26,6 +27,7 @@ _PLAIN = dict(activation_function="relu", position_embedding_type="sine", dilati
 class _Bottleneck(nn.Module):
     def __init__(self, channels: int, width: int, stride: int) -> None:
         super().__init__()
+        self.stride = stride
         self.conv1 = FusedConv(channels, width, 1)
         self.conv2 = FusedConv(width, width, 3, stride)
         self.conv3 = FusedConv(width, 4 * width, 1)
@@ -33,8 +35,13 @@ class _Bottleneck(nn.Module):
         if channels != 4 * width:
             self.downsample = nn.Sequential(FusedConv(channels, 4 * width, 1, stride, relu=False))
 
-    def forward(self, maps: Tensor) -> Tensor:
-        return self.conv3(self.conv2(self.conv1(maps)), self.downsample(maps))
+    def forward(self, maps: Tensor, part: ChangedPart | None) -> Tensor:
+        inner = self.conv1(maps)
+        if part:
+            inner = part.through(self.conv2, inner, stride=self.stride, reach=self.stride)
+        else:
+            inner = self.conv2(inner)
+        return self.conv3(inner, self.downsample(maps))
 
 
 class ResNet(nn.Module):
@@ -48,19 +55,31 @@ class ResNet(nn.Module):
         self.layer3 = _stage(512, 256, 2, depths[2])
         self.layer4 = _stage(1024, 512, 2, depths[3])
 
-    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, pixels: Tensor, part: ChangedPart | None = None) -> tuple[Tensor, Tensor]:
+        """With a ``part`` of one frame, the maps elsewhere are those of earlier frames."""
+        if part:
+            maps = part.through(self._stem, part.of(pixels), stride=4, reach=8)
+        else:
+            maps = self._stem(pixels)
+        for block in (*self.layer1, *self.layer2, *self.layer3):
+            maps = block(maps, part)
+        fine = as_float(maps)
+        for block in self.layer4:
+            maps = block(maps, part)
+        if part:
+            return part.whole("fine", fine).clone(), part.whole("coarse", as_float(maps))
+        return fine, as_float(maps)
+
+    def _stem(self, pixels: Tensor) -> Any:
         maps = self.conv1(pixels)
         if isinstance(maps, Bytes):
-            maps = maps._replace(values=_max_pooled(maps.values))
-        else:
-            maps = F.max_pool2d(maps, 3, 2, 1)
-        fine = self.layer3(self.layer2(self.layer1(maps)))
-        return as_float(fine), as_float(self.layer4(fine))
+            return maps._replace(values=_max_pooled(maps.values))
+        return F.max_pool2d(maps, 3, 2, 1)
 
 
-def _stage(channels: int, width: int, stride: int, depth: int) -> nn.Sequential:
+def _stage(channels: int, width: int, stride: int, depth: int) -> nn.ModuleList:
     later = (_Bottleneck(4 * width, width, 1) for _ in range(depth - 1))
-    return nn.Sequential(_Bottleneck(channels, width, stride), *later)
+    return nn.ModuleList([_Bottleneck(channels, width, stride), *later])
 
 
 def _max_pooled(values: Tensor) -> Tensor:

@@ -1,12 +1,14 @@
 """Object detectors from Hugging Face, such as DETR."""
 
 import json
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
+from weakref import WeakKeyDictionary, ref
 
 import numpy as np
 import torch
@@ -16,11 +18,13 @@ from torch.nn.utils import fuse_conv_bn_weights
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import digest
 from hit_mmaction.perception.actors.features import FeatureSource, FrameFeatures
+from hit_mmaction.perception.changed_part import ChangedPart
 from hit_mmaction.perception.detr import build_detr, is_plain_detr
 from hit_mmaction.perception.settings import PerceptionSettings, is_hugging_face
 from hit_mmaction.runtime.accelerate import accelerate
 from hit_mmaction.runtime.calibration import drawn_pictures
 from hit_mmaction.runtime.checkpoint_file import HUB_FILE, hub_file, read_checkpoint
+from hit_mmaction.runtime.precision import uses_int8
 from hit_mmaction.runtime.revisions import pinned_revision
 from hit_mmaction.video.frames import Frame, Size, display_size
 
@@ -115,9 +119,13 @@ class _PlainDetr:
             transformer, examples=lambda: [self._resnet(picture)[1] for picture in pictures()]
         )
 
-    def __call__(self, images: list[np.ndarray]) -> tuple[Tensor, ...]:
-        pixels = torch.from_numpy(np.stack(images)).to(self._mean.device)
-        fine, coarse = self._resnet(((pixels - self._mean) / self._std).permute(0, 3, 1, 2))
+    def __call__(self, images: list[np.ndarray], *part: ChangedPart) -> tuple[Tensor, ...]:
+        """Only in int8 can it be given the part of its one image that has changed."""
+        pixels = torch.from_numpy(np.stack(images)).to(self._mean.device).float()
+        # Rows of whole pixels vectorise, where a last axis of three values does not.
+        mean, std = (values.repeat(pixels.shape[2]) for values in (self._mean, self._std))
+        pixels.flatten(2).sub_(mean).div_(std)
+        fine, coarse = self._resnet(pixels.permute(0, 3, 1, 2), *part)
         logits, boxes, encoded = self._transformer(coarse)
         return logits, boxes, fine.permute(0, 2, 3, 1), encoded
 
@@ -125,6 +133,13 @@ class _PlainDetr:
         scores, classes = logits.softmax(-1)[..., :-1].max(-1, keepdim=True)
         rows = torch.cat([_corners(boxes) * torch.tensor(size * 2), scores, classes], -1).numpy()
         return [own[own[:, 4] > least] for own in rows]
+
+
+class _Latest(threading.local):
+    """What each thread's last call saw. It keeps no video open."""
+
+    frames: Sequence[ref[Frame]] = ()
+    features: Sequence[FrameFeatures] = ()
 
 
 class HuggingFaceDetector:
@@ -145,26 +160,36 @@ class HuggingFaceDetector:
             # Any further training changes the last layer, so that stands for all the weights.
             weights = digest(model.last_bias)
             self.source = FeatureSource(settings.detector, settings.short_side, weights)
-        self._latest: tuple[list[Frame], list[FrameFeatures]] = [], []
+        self._in_parts = isinstance(model, _PlainDetr) and uses_int8(torch.device(device))
+        self._parts: WeakKeyDictionary[object, ChangedPart] = WeakKeyDictionary()  # by video
+        self._latest = _Latest()
 
     def __call__(self, frames: Sequence[Frame], size: Size) -> list[np.ndarray]:
         images = [
             frame.rgb(self._input_size(display_size(size, frame.pixel_aspect))) for frame in frames
         ]
-        logits, boxes, *maps = (part.float().cpu() for part in self._run(images))
+        logits, boxes, *maps = (values.float().cpu() for values in self._outputs(frames, images))
         if maps:
             scores = logits.softmax(-1)[..., self._persons].sum(-1, keepdim=True)
             persons = torch.cat([_corners(boxes).clamp(0, 1), scores], -1)
             best = scores.argsort(dim=1, descending=True)[:, :_HINTED_PERSONS]
             features = map(FrameFeatures, *maps, persons.take_along_dim(best, 1))
-            self._latest = list(frames), list(features)
+            self._latest.frames, self._latest.features = [*map(ref, frames)], list(features)
         return self._model.rows(logits, boxes, self._settings.min_score, size)
 
     def features(self, frames: Sequence[Frame], size: Size) -> list[FrameFeatures]:
         """A DETR's view of some frames. It costs nothing if they are those of the last call."""
-        if [*map(id, frames)] != [*map(id, self._latest[0])]:
+        if [*map(id, frames)] != [id(known()) for known in self._latest.frames]:
             self(frames, size)
-        return self._latest[1]
+        return list(self._latest.features)
+
+    def _outputs(self, frames: Sequence[Frame], images: list[np.ndarray]) -> tuple[Tensor, ...]:
+        if self._in_parts and len(frames) == 1 and isinstance(frame := frames[0], Frame):
+            assert isinstance(self._model, _PlainDetr)
+            part = self._parts.setdefault(frame.video, ChangedPart())
+            if part.find(images[0], frame.time):
+                return self._model(images, part)
+        return self._run(images)
 
     def _run(self, images: list[np.ndarray]) -> tuple[Tensor, ...]:
         return self._model(images)

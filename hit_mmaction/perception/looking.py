@@ -1,7 +1,7 @@
 """Which frames of a video the detector looks at."""
 
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import cast
 
 import numpy as np
@@ -11,6 +11,7 @@ from hit_mmaction.perception.following import Moment, Perceived, follow, person_
 from hit_mmaction.perception.presence import JOINTS
 from hit_mmaction.perception.scenery import Scenery
 from hit_mmaction.perception.settings import MAX_EVERY
+from hit_mmaction.perception.stillness import Stillness
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.structures.keypoints import NUM_JOINTS
 from hit_mmaction.video.frames import Frame, Size
@@ -26,6 +27,7 @@ def perceive(
     Args:
         frames: Their indices may have gaps.
         perception: It looks at the first frame, at every nth and, unless live, at the last.
+            Unless it names an ``every``, a look at a picture that has not changed repeats the last.
         size: The frames' width and height.
         live: Give each frame at once, with the last look's entities. Otherwise a frame waits for
             the next look, or up to a second for someone who was missed, and is interpolated.
@@ -34,20 +36,31 @@ def perceive(
         return ((Moment.of(frame), perception.find([frame], size)[0]) for frame in frames)
 
     def looks() -> Iterator[tuple[Moment, FrameEntities | None, dict]]:
-        scenery = Scenery(size)
+        stillness = Stillness(scenery := Scenery(size))
+        # A GPU's batch is looked at before anything is known of it.
+        may_rest = perception.every is None and (live or perception.batch_size == 1)
         for steps in _batches(frames, perception, live):
-            looked_at = [step for step in steps if not isinstance(step, Moment)]
-            found = iter(perception.find(looked_at, size) if looked_at else ())
+            found = _found(
+                [step for step in steps if not isinstance(step, Moment)], perception, size
+            )
             for step in steps:
                 if isinstance(step, Moment):
                     yield step, None, {}
-                else:
+                    continue
+                scenery.see(step)
+                if step.after_gap or not (may_rest and stillness.is_still(step.time)):
                     check_crowd((entities := next(found)).persons, step)
-                    again = partial(_turned_looks, step, perception, size)
-                    scenery.see(step)
-                    yield Moment.of(step), entities, dict(scenery=scenery, look_again=again)
+                    stillness.looked(step.time, entities)
+                    turned = cache(partial(_turned_look, step, perception, size))
+                again = partial(map, turned, (1, -1))
+                yield Moment.of(step), entities, dict(scenery=scenery, look_again=again)
 
     return follow(looks(), live=live)
+
+
+def _found(frames: list[Frame], perception: Perception, size: Size) -> Iterator[FrameEntities]:
+    """The detector runs only once the first is asked for."""
+    yield from perception.find(frames, size)
 
 
 def _batches(
@@ -95,17 +108,14 @@ class _Turned:
         return np.ascontiguousarray(np.rot90(upright, self._turns))
 
 
-def _turned_looks(frame: Frame, perception: Perception, size: Size) -> Iterator[np.ndarray]:
-    """Persons in the frame turned a quarter each way, where whoever lies down stands upright."""
-    for turns in (1, -1):
-        rows = person_rows(
-            perception.find([cast(Frame, _Turned(frame, turns, size))], size[::-1])[0]
-        )
-        joints = rows[:, JOINTS].reshape(-1, NUM_JOINTS, 3)
-        for points in (corners := rows[:, :4].reshape(-1, 2, 2), joints):
-            x, y = points[..., 0].copy(), points[..., 1].copy()
-            points[..., 0], points[..., 1] = (size[0] - y, x) if turns == 1 else (y, size[1] - x)
-        joints *= joints[..., 2:].any(1, keepdims=True)
-        rows[:, :4] = np.sort(corners, 1).reshape(-1, 4)
-        rows[:, JOINTS] = joints.reshape(len(rows), 3 * NUM_JOINTS)
-        yield rows
+def _turned_look(frame: Frame, perception: Perception, size: Size, turns: int) -> np.ndarray:
+    """Persons in the frame turned a quarter, where whoever lies down may stand upright."""
+    rows = person_rows(perception.find([cast(Frame, _Turned(frame, turns, size))], size[::-1])[0])
+    joints = rows[:, JOINTS].reshape(-1, NUM_JOINTS, 3)
+    for points in (corners := rows[:, :4].reshape(-1, 2, 2), joints):
+        x, y = points[..., 0].copy(), points[..., 1].copy()
+        points[..., 0], points[..., 1] = (size[0] - y, x) if turns == 1 else (y, size[1] - x)
+    joints *= joints[..., 2:].any(1, keepdims=True)
+    rows[:, :4] = np.sort(corners, 1).reshape(-1, 4)
+    rows[:, JOINTS] = joints.reshape(len(rows), 3 * NUM_JOINTS)
+    return rows

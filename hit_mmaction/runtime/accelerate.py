@@ -11,9 +11,10 @@ from torch.nn.utils import fuse_conv_bn_eval
 from hit_mmaction.runtime.calibration import Examples, in_int8
 from hit_mmaction.runtime.handover import Handover
 from hit_mmaction.runtime.precision import fast_dtype, uses_int8
+from hit_mmaction.runtime.threads import on_free_cores, respect_cpu_limit
 from hit_mmaction.upstream.process import reuse_large_blocks
 
-Network = Callable[[Tensor], Any]
+Network = Callable[..., Any]
 
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
@@ -43,14 +44,20 @@ def accelerate(
 
     The result holds its own copy of the weights. It takes one float batch on that device, and its
     outputs are floats. A network without weights needs ``device``. One that is known to bear int8
-    comes with ``examples`` to calibrate that on.
+    comes with ``examples`` to calibrate that on. In int8, further arguments are passed on.
     """
     device = device or next(network.parameters()).device
     if device.type == "cpu":
         reuse_large_blocks()
+        respect_cpu_limit()
     if examples and uses_int8(device):
         integers = in_int8(network, examples)
-        return torch.no_grad()(lambda batch: integers(channels_last(batch)))
+
+        def run_in_int8(batch: Tensor, *more: object) -> Any:
+            with torch.no_grad(), on_free_cores():
+                return integers(channels_last(batch), *more)
+
+        return run_in_int8
     network, dtype = copy.deepcopy(network).eval(), fast_dtype(device)
     fold_norms(network)
     network.requires_grad_(False).to(dtype)

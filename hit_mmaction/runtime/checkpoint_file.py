@@ -7,7 +7,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import huggingface_hub
-import requests
 import safetensors.torch
 import torch
 from torch import Tensor
@@ -16,7 +15,7 @@ from tqdm import tqdm
 from hit_mmaction.errors import InputError
 from hit_mmaction.runtime.cache import CacheEntry
 from hit_mmaction.runtime.revisions import pinned_revision
-from hit_mmaction.upstream.checkpoints import allow_mmengine_contents, unreadable
+from hit_mmaction.upstream.checkpoint_contents import allow_mmengine_contents, unreadable
 
 FILE_SUFFIXES = (".pth", ".pt", ".bin", ".ckpt", ".pkl", ".pyth", ".tar", ".safetensors")
 HUB_FILE = "model.safetensors"
@@ -133,6 +132,8 @@ def _downloaded(name: str, file: str) -> Path | None:
 
 
 def _read_url(url: str, remedy: str) -> dict:
+    import requests
+
     suffix = Path(urlsplit(url).path).suffix
 
     def fetch() -> bytes:
@@ -147,6 +148,8 @@ def _read_url(url: str, remedy: str) -> dict:
 
 
 def _download(url: str) -> bytes:
+    import requests
+
     content = io.BytesIO()
     with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
         response.raise_for_status()

@@ -8,22 +8,34 @@ from functools import cache
 
 
 @cache
-def apply_repairs() -> None:
-    """Make the OpenMMLab stack usable. Call it before importing ``mmaction.models``."""
+def make_importable() -> None:
+    """The few repairs without which ``mmaction.models`` cannot be imported. They are quick."""
     from hit_mmaction.upstream import imports
 
     # First, because MMEngine imports OpenCV.
     imports.explain_missing_opengl()
-    from hit_mmaction.upstream import checkpoints, cpu_training, numpy2, ops
+    from hit_mmaction.upstream import ops
 
     ops.provide_mmcv_ops()
     imports.make_mmaction_importable()
-    from hit_mmaction.upstream import proposals
+
+
+@cache
+def apply_repairs() -> None:
+    """Make the whole OpenMMLab stack usable, which takes seconds to import."""
+    make_importable()
+    from hit_mmaction.upstream import (
+        checkpoint_contents,
+        checkpoints,
+        cpu_training,
+        numpy2,
+        proposals,
+    )
 
     proposals.read_proposals_as_data()
     numpy2.restore_names()
     numpy2.repair_tube_iou()
-    checkpoints.allow_mmengine_contents()
+    checkpoint_contents.allow_mmengine_contents()
     checkpoints.check_downloads()
     checkpoints.explain_failed_loads()
     checkpoints.ignore_stored_config()

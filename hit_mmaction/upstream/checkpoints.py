@@ -1,70 +1,24 @@
-"""MMEngine's checkpoints: loadable under ``weights_only``, and safe from a kill."""
+"""MMEngine's checkpoints: loaded without running code, and safe from a kill."""
 
 import pickle
-import re
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import numpy as np
 import torch
 from mmengine.dist import is_main_process
 from mmengine.hooks import CheckpointHook
-from mmengine.logging import HistoryBuffer, MessageHub
 from mmengine.runner import Runner, runner
 from mmengine.runner import checkpoint as loaders
 
-from hit_mmaction.errors import InputError
 from hit_mmaction.files import atomic_path
-
-
-def _history_statistic(owner: object, name: str) -> Callable:
-    """The only use of ``getattr`` that a checkpoint is allowed."""
-    if owner is not HistoryBuffer or name not in ("min", "max", "current", "mean"):
-        raise pickle.UnpicklingError(f"GLOBAL builtins.getattr may not look up {name!r}.")
-    return getattr(owner, name)
-
-
-def allow_mmengine_contents() -> None:
-    """Allow the log history and NumPy values that MMEngine stores, and nothing that runs code."""
-    builders = {
-        "_reconstruct": np.empty(0).__reduce__()[0],
-        "scalar": np.float64().__reduce__()[0],
-    }
-    allowed: list[Any] = [
-        HistoryBuffer,
-        MessageHub,  # Early releases stored the hub itself.
-        (_history_statistic, "builtins.getattr"),
-        np.ndarray,
-        np.dtype,
-        *{type(np.dtype(code)) for code in "?bBhHiIlLqQefdU"},
-        # Files written under NumPy 1 say "core".
-        *[
-            (builder, f"numpy.{package}.multiarray.{name}")
-            for name, builder in builders.items()
-            for package in ("core", "_core")
-        ],
-    ]
-    torch.serialization.add_safe_globals(allowed)
+from hit_mmaction.upstream.checkpoint_contents import unreadable
 
 
 def check_downloads() -> None:
     """Hold a checkpoint at a URL to torch's rule for files. ``torch.hub`` would run its code."""
     loaders.load_url = partial(loaders.load_url, weights_only=None)
-
-
-def unreadable(name: str, error: Exception) -> InputError:
-    """Why a checkpoint did not load. Torch's own message advises switching its check off."""
-    if code := re.search(r"GLOBAL (\w+\.[\w.]+)", str(error)):
-        return InputError(
-            f"{name} holds code ({code[1]}), which is never run. "
-            "Ask its author for the weights alone: torch.save(model.state_dict(), FILE)."
-        )
-    return InputError(
-        f"{name} is cut short, damaged or not a checkpoint. Download or copy it again."
-    )
 
 
 def explain_failed_loads() -> None:

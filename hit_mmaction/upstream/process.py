@@ -18,7 +18,7 @@ import psutil
 
 from hit_mmaction.errors import InputError
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
 
 
 @cache
@@ -26,11 +26,12 @@ def reuse_large_blocks() -> None:
     """Have glibc keep up to 1 GiB of freed memory.
 
     It otherwise maps each large tensor afresh, and clearing those pages takes a fifth of a
-    backbone's time on a CPU.
+    backbone's time on a CPU. All threads share that memory, or each camera's would keep its own.
     """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_ARENA_MAX, 1)
         mallopt(_M_TRIM_THRESHOLD, 1 << 30)
 
 

@@ -69,7 +69,9 @@ class Decoder:
             codec = demuxer.stream.codec_context
             self._codec_name = codec.codec.canonical_name
             codec.options = {"max_pixels": str(2 * MAX_PIXELS)}  # Decoders count their padding.
-            codec.thread_type, codec.thread_count = "AUTO", threads
+            if demuxer.is_live:  # Each further thread would hold back one more frame.
+                self._threads = 1
+            codec.thread_type, codec.thread_count = "AUTO", self._threads
             self.own_fps = demuxer.usual_rate() if demuxer.has_clock else None
             self.fps = self.own_fps or fps or default_fps
             if not demuxer.has_clock:

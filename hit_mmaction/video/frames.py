@@ -17,6 +17,7 @@ Size = tuple[int, int]
 
 MAX_SIDE = 8192
 MAX_PIXELS = MAX_SIDE * 4320
+_MEMORY_SECONDS = 10
 _MAX_SCALERS = 8
 _MAX_PIXEL_ASPECT = 8  # Beyond it, the header is wrong.
 # FFmpeg's numbers for colour tags. Its scaler fails on any other matrix than these.
@@ -37,6 +38,14 @@ def check_rate(fps: float, name: object) -> float:
     if not 0 < fps < np.inf:
         raise InputError(f"{name}: the frame rate must be a number above 0, not {fps}.")
     return float(fps)
+
+
+def memory_period(time: float) -> int:
+    """Work on one frame is reused for another only if their times give the same number here.
+
+    So small errors cannot pile up, and a run that carries on in mid-video soon matches a whole one.
+    """
+    return int(time // _MEMORY_SECONDS)
 
 
 def display_size(size: Size, pixel_aspect: float) -> Size:
@@ -115,6 +124,11 @@ class Frame:
     def pixel_aspect(self) -> float:
         """A pixel's width over its height, at the video's size."""
         return self._converter.pixel_aspect
+
+    @property
+    def video(self) -> object:
+        """An object that all the frames of one reader share, to keep things by."""
+        return self._converter
 
     def rgb(self, size: Size | None = None) -> np.ndarray:
         """A new upright ``[height, width, 3]`` uint8 array, at the video's size by default."""

@@ -7,9 +7,9 @@ from pathlib import Path
 import av
 import numpy as np
 
+from hit_mmaction.runtime.cores import usable_cores
 from hit_mmaction.structures.gaps import is_gap
 from hit_mmaction.video.clock import Clock, Stamped
-from hit_mmaction.video.cores import usable_cores
 from hit_mmaction.video.decoder import MAX_REORDER, Decoder
 from hit_mmaction.video.demuxer import FRAMED_FORMATS
 from hit_mmaction.video.frames import Size

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from hit_mmaction.errors import InputError
+from hit_mmaction.runtime.cores import usable_cores
 from hit_mmaction.structures.gaps import Gap, is_gap
 from hit_mmaction.video.arrays import ArrayVideo
-from hit_mmaction.video.cores import usable_cores
 from hit_mmaction.video.decoder import Decoder
 from hit_mmaction.video.folder import DEFAULT_FPS, FrameFolder
 from hit_mmaction.video.frames import Frame, check_rate

@@ -11,7 +11,7 @@ import numpy as np
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
 
 from hit_mmaction.files import atomic_path
-from hit_mmaction.video.cores import usable_cores
+from hit_mmaction.runtime.cores import usable_cores
 from hit_mmaction.video.frames import Size
 
 _TICK = Fraction(1, 90000)

@@ -147,7 +147,9 @@ def test_multisports_detectors_count_frames_and_have_no_background(monkeypatch, 
 
     for first in (0, 1):
         names = {first + label: f"move {label}" for label in range(66)}
-        monkeypatch.setattr(loading, "read_label_map", lambda _, names=names: names)
+        monkeypatch.setattr(
+            "hit_mmaction.datasets.formats.ava.read_label_map", lambda _, names=names: names
+        )
         assert loading._stock(config, "map.txt", name).classes == tuple(names.values())
 
 

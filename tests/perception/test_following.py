@@ -24,6 +24,14 @@ ROOM, CLOTH = (
 )
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _take_every_look():
+    """These detections follow a script, and change while the picture does not."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("hit_mmaction.perception.stillness.Stillness.is_still", lambda *_: False)
+        yield
+
+
 def frames(indices, fps=30, shown=lambda _: None, gap_at=None):
     """A room, with a patterned figure in the box that ``shown`` gives for each frame."""
 

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from hit_mmaction.errors import InputError
-from hit_mmaction.video.cores import usable_cores
+from hit_mmaction.runtime.cores import usable_cores
 from hit_mmaction.video.frames import display_size
 from hit_mmaction.video.random_access import probe
 from hit_mmaction.video.reader import VideoReader

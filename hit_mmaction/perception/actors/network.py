@@ -8,7 +8,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torchvision.ops import generalized_box_iou_loss
 
 FINE_CHANNELS, COARSE_CHANNELS = 192, 96
 _WIDTH = 64
@@ -100,6 +99,8 @@ def actor_loss(maps: ActorMaps, labelled: Tensor, unsure: Tensor) -> Tensor:
     # Each person counts the same, however many cells they cover.
     shares = nearness / nearness.sum((2, 3), keepdim=True).clamp(min=1e-6)
     frame, row, column = near = (actor > 0.05).nonzero(as_tuple=True)
+    from torchvision.ops import generalized_box_iou_loss  # It takes two seconds to import.
+
     errors = generalized_box_iou_loss(maps.boxes[near], labelled[frame, owner[near], :4])
     boxes = (errors * shares[frame, owner[near], row, column]).sum()
     return (centres / 4 + _BOX_LOSS_WEIGHT * boxes) / len(labelled)
