@@ -22,7 +22,9 @@ class CloseUps:
     Args:
         size: The side in pixels to which each crop is scaled.
         max_count: In training, a stretch keeps all who act and no more than so many people in all,
-            the largest and surest. Testing and detection give everyone a crop.
+            the largest and surest. Testing and detection keep everyone.
+        max_crops: Only so many of a stretch's largest and surest get a crop, which bounds the cost
+            of a crowd. The others share one pass over the whole frame. By default all get one.
         context: A crop's side over the longer side of the path.
         least_side: As a fraction of the frame's shorter side.
         second_look: Also run the backbone on a mirrored crop that hugs the path, stretched to a
@@ -31,6 +33,7 @@ class CloseUps:
 
     size: int = 224
     max_count: int = 6
+    max_crops: int | None = None
     context: float = 1.2
     least_side: float = 0.4
     second_look: bool = False
@@ -40,9 +43,9 @@ class CloseUps:
 
         A mirrored crop has its left and right swapped.
         """
-        looks = [_crops(scene, self._around)]
+        looks = [_crops(scene, self._around, self.max_crops)]
         if self.second_look:
-            looks.append(_crops(scene, _hugging)[:, [2, 1, 0, 3]])
+            looks.append(_crops(scene, _hugging, self.max_crops)[:, [2, 1, 0, 3]])
         return looks
 
     def for_training(self, scene: Scene) -> Scene:
@@ -77,7 +80,7 @@ def by_prominence(persons: Persons) -> np.ndarray:
     return tracks[np.argsort(-np.bincount(rows, persons.score * heights), kind="stable")]
 
 
-def _crops(scene: Scene, crop_of: Callable[..., np.ndarray]) -> np.ndarray:
+def _crops(scene: Scene, crop_of: Callable[..., np.ndarray], most: int | None) -> np.ndarray:
     persons, (_, everyone, _, in_pass) = scene.persons, scene.around
     everyone = everyone.take(in_pass[everyone.keyframe])
     crops, chosen = np.zeros((len(persons), 4), int), np.zeros((0, 4), int)
@@ -89,6 +92,8 @@ def _crops(scene: Scene, crop_of: Callable[..., np.ndarray]) -> np.ndarray:
         overlap = box_iou(chosen, crop)
         if overlap.max(initial=0) >= _SAME_CROP_IOU:
             crop = chosen[overlap.argmax()]
+        elif len(chosen) == most:
+            crop = np.array([0, 0, *scene.size])
         else:
             chosen = np.vstack([chosen, crop])
         crops[persons.track == track] = crop
