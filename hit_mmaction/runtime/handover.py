@@ -1,6 +1,7 @@
 """Handing a float32 network's work over to OpenVINO, once there is enough of it."""
 
 import os
+import threading
 import time
 import warnings
 from collections.abc import Callable
@@ -44,10 +45,14 @@ class Handover:
         self._network, self._in_torch = network, in_torch
         self._graph: Graph | None = None
         self._gave_up = self._is_single = False
-        self._spent = 0.0
+        self._spent, self._lock = 0.0, threading.Lock()
         self._latest: tuple[Tensor, list[Tensor]] | None = None
 
     def __call__(self, batch: Tensor) -> Outputs:
+        with self._lock:  # Cameras share a network.
+            return self._run(batch)
+
+    def _run(self, batch: Tensor) -> Outputs:
         shape = batch.shape[1:]
         # Waiting for a shape to come again means that a run's last pass never pays for a check.
         if self._latest and self._latest[0].shape[1:] == shape:
