@@ -38,9 +38,11 @@ def test_a_checkpoint_scores_as_the_graphs_that_were_exported_from_it(
     np.testing.assert_allclose(ours, scores(f"export_v{version}"), atol=1e-5)
 
 
-def test_version_1_actor_head():
+@pytest.mark.parametrize("version", [1, 2])
+def test_actor_head(version):
     """Each tensor repeats one number, its place in the file, which keeps the file small."""
-    head = stored_head(STORED / "actors_v1.pth")
+    head = stored_head(STORED / f"actors_v{version}.pth")
+    assert (head.networks[0].motion is None) == (version == 1)
     state = head.state_dict()
     assert [weights.unique().item() for weights in state.values()] == [*range(len(state))]
     assert (head.card.source.short_side, head.card.calibration.box_share) == (384, 0.75)

@@ -15,7 +15,8 @@ from hit_mmaction.video.frames import Frame, Size
 class Perception(Protocol):
     """Whatever finds people, objects and poses.
 
-    A frame must have either no poses or one for each person, in order.
+    A frame must have either no poses or one for each person, in order. If it has a true
+    ``flickers``, its boxes are averaged along their tracks.
 
     Attributes:
         every: Frames from one look to the next, or None to choose by time.

@@ -11,6 +11,7 @@ from hit_mmaction.perception.following import Moment, Perceived, follow, person_
 from hit_mmaction.perception.presence import JOINTS
 from hit_mmaction.perception.scenery import Scenery
 from hit_mmaction.perception.settings import MAX_EVERY
+from hit_mmaction.perception.steadying import steadied
 from hit_mmaction.perception.stillness import Stillness
 from hit_mmaction.structures.entities import FrameEntities
 from hit_mmaction.structures.keypoints import NUM_JOINTS
@@ -55,7 +56,8 @@ def perceive(
                 again = partial(map, turned, (1, -1))
                 yield Moment.of(step), entities, dict(scenery=scenery, look_again=again)
 
-    return follow(looks(), live=live)
+    followed = follow(looks(), live=live)
+    return steadied(followed) if getattr(perception, "flickers", False) and not live else followed
 
 
 def _found(frames: list[Frame], perception: Perception, size: Size) -> Iterator[FrameEntities]:
@@ -72,6 +74,7 @@ def _batches(
     passed: list[Frame] = []  # the newest frame, if it was not looked at
     looks = 0
     for frame in frames:
+        frame = frame.following(last)
         if frame.after_gap and steps and passed:
             steps[-1] = passed[0]
         if last is None or frame.after_gap or is_due(frame, last, perception.every):

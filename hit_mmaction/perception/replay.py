@@ -21,6 +21,7 @@ def journalled(perception: Perception, journal: Journal | None) -> Perception:
 class _ReplayedPerception:
     def __init__(self, perception: Perception, log: Log) -> None:
         self.every, self.batch_size = perception.every, perception.batch_size
+        self.flickers = getattr(perception, "flickers", False)
         self._perception, self._log = perception, log
 
     def find(self, frames: Sequence[Frame], size: Size) -> list[FrameEntities]:

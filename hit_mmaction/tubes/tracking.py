@@ -20,6 +20,9 @@ _SURE = 0.5
 _MARGIN, _WIDE_MARGIN = 0.25, 0.5
 _MIN_IOU, _MIN_WIDE_IOU, _MIN_DOUBTFUL_IOU = 0.2, 0.3, 0.4
 
+_BYSTANDER_WEIGHT = 0.05  # in a match, beside an actor's 1
+_ACTORNESS_MEMORY = 0.2  # seconds
+
 _TRACK = np.dtype(
     [
         ("number", int),
@@ -28,12 +31,16 @@ _TRACK = np.dtype(
         ("velocity", float, 2),  # pixels a second
         ("sightings", int),
         ("evidence", float),  # its best score, the older ones fading
+        ("actorness", float),  # a running mean
     ]
 )
 
 
 class Tracker:
-    """Number the people of one video from 0, look by look."""
+    """Number the people of one video from 0, look by look.
+
+    Persons are ``[P, 5]`` xyxy and score. A sixth column, if there is one, is their actorness.
+    """
 
     def __init__(self) -> None:
         self._tracks = np.zeros(0, _TRACK)
@@ -45,12 +52,12 @@ class Tracker:
         self._tracks = self._tracks[:0]
 
     def match(self, time: float, persons: np.ndarray) -> np.ndarray:
-        """``[P]`` tracks that ``[P, 5]`` xyxy and score would go on, or -1. Nothing changes."""
+        """``[P]`` tracks that these persons would go on, or -1. Nothing changes."""
         tracks, rows = self._assign(time, persons)
         return np.append(tracks["number"], -1)[rows]
 
     def update(self, time: float, persons: np.ndarray) -> np.ndarray:
-        """Give ``[P]`` track numbers to ``[P, 5]`` xyxy and score, seen at a later second."""
+        """Give ``[P]`` track numbers to persons who are seen at a later second."""
         tracks, rows = self._assign(time, persons)
         known = rows >= 0
         tracks[rows[known]] = _moved(tracks[rows[known]], time, persons[known])
@@ -58,6 +65,7 @@ class Tracker:
             new = np.zeros((~known).sum(), _TRACK)
             new["number"], new["time"] = self._count + np.arange(len(new)), time
             new["box"], new["evidence"] = persons[~known, :4], persons[~known, 4]
+            new["actorness"] = _actorness(persons[~known])
             rows[~known] = len(tracks) + np.arange(len(new))
             tracks, self._count = np.concatenate([tracks, new]), self._count + len(new)
         self._shortest_step = min(self._shortest_step, time - self._time)
@@ -78,6 +86,10 @@ class Tracker:
         evidence = _faded(tracks, time)
         # Where overlap leaves doubt, as with two boxes on one person, strong goes with strong.
         strength = np.outer(evidence, scores).clip(1e-6) ** 0.25
+        # In a crowd, the actor's track goes on with the actor rather than with whoever is nearest.
+        strength *= np.outer(
+            *(_weight(part) for part in (tracks["actorness"], _actorness(persons)))
+        )
         least = np.where(scores >= _SURE, _MIN_IOU, _MIN_DOUBTFUL_IOU)
         allowed = np.ones(strength.shape, bool)
         for grow in (_a_little, _to_wide_squares):  # Sure boxes that are left get a second chance.
@@ -134,6 +146,14 @@ def _to_wide_squares(boxes: np.ndarray) -> np.ndarray:
     return np.hstack([centres - reach, centres + reach])
 
 
+def _actorness(persons: np.ndarray) -> np.ndarray:
+    return persons[:, 5] if persons.shape[1] > 5 else np.ones(len(persons))
+
+
+def _weight(actorness: np.ndarray) -> np.ndarray:
+    return _BYSTANDER_WEIGHT + (1 - _BYSTANDER_WEIGHT) * actorness
+
+
 def _faded(tracks: np.ndarray, time: float) -> np.ndarray:
     return tracks["evidence"] * 0.5 ** ((time - tracks["time"]) / _EVIDENCE_HALF_LIFE)
 
@@ -149,5 +169,7 @@ def _moved(tracks: np.ndarray, time: float, persons: np.ndarray) -> np.ndarray:
     gain = np.maximum(elapsed / (elapsed + _SPEED_MEMORY), 1 / tracks["sightings"][:, None])
     tracks["velocity"] += gain * (common / elapsed - tracks["velocity"])
     tracks["evidence"] = np.maximum(_faded(tracks, time), persons[:, 4])
+    renewed = (elapsed / (elapsed + _ACTORNESS_MEMORY))[:, 0]
+    tracks["actorness"] += renewed * (_actorness(persons) - tracks["actorness"])
     tracks["box"], tracks["time"] = persons[:, :4], time
     return tracks

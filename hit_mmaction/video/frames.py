@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import av
 import cv2
@@ -111,6 +111,7 @@ class Frame:
             or event goes on across that.
         overtaken: Whether a newer frame of a live source follows at once. Unless it is the first
             or comes after a gap, it is not worth a look, and its pixels may be gone.
+        look_before: The frame that perception looked at before, to tell what has moved since.
     """
 
     index: int
@@ -119,6 +120,13 @@ class Frame:
     _converter: Converter = field(repr=False)
     after_gap: bool = False
     overtaken: bool = False
+    look_before: "Frame | None" = field(default=None, repr=False)
+
+    def following(self, look: "Frame | None") -> "Frame":
+        """This frame with a ``look_before``, which in turn lets go of its own."""
+        if look is None or self.after_gap:
+            return self
+        return replace(self, look_before=replace(look, look_before=None))
 
     @property
     def pixel_aspect(self) -> float:

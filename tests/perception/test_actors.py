@@ -26,7 +26,7 @@ from hit_mmaction.perception.actors import learning
 from hit_mmaction.perception.actors.calibration import HeldOut, calibrate, judge
 from hit_mmaction.perception.actors.head import FILE_NAME, ActorHead, stored_head, video_key
 from hit_mmaction.perception.actors.lessons import Lessons, folds_as_before
-from hit_mmaction.perception.actors.merging import Calibration, Candidates, merge
+from hit_mmaction.perception.actors.merging import ALIEN, Calibration, Candidates, merge
 from hit_mmaction.perception.actors.network import ActorMaps, actor_loss
 from hit_mmaction.perception.entity_files import EntityFiles, entity_paths
 from hit_mmaction.perception.huggingface_detector import HuggingFaceDetector
@@ -135,9 +135,9 @@ def test_it_learns_who_acts_and_how_their_box_is_drawn(prepared):
 
 
 def test_a_strange_scene_keeps_the_detectors_persons(prepared):
-    found = EntityFiles(*entity_paths(prepared)).frame(STRANGE, 18)
+    found = EntityFiles(*entity_paths(prepared)).frame(STRANGE, 6)
     assert found.actorness.tolist() == [1, 1]
-    assert pairwise_iou(figures(STRANGE, 18), found.persons[:, :4]).max(1) == pytest.approx(1)
+    assert pairwise_iou(figures(STRANGE, 6), found.persons[:, :4]).max(1).min() > 0.9
 
 
 def test_learning_and_perception_share_their_looks(prepared):
@@ -306,13 +306,23 @@ def test_no_trust_changes_nothing_and_nobody_gets_two_boxes(seed, count):
     random = np.random.default_rng(seed)
     found = random_candidates(random, count)
     calibration = Calibration(*map(tuple, random.normal(size=(2, 6))), 0.5, 1.0)
-    persons, actorness, _ = merge(found, calibration, 0)
+    persons, actorness, _ = merge(found, calibration, ALIEN)
     plain = np.column_stack([found.detected, found.score])[found.score > 0]
     np.testing.assert_array_equal(persons, plain[whole_persons(plain)])
     assert (actorness == 1).all()
     persons, actorness, _ = merge(found, calibration, 1)
     assert (np.triu(pairwise_iou(persons[:, :4], persons[:, :4]), 1) <= 0.65).all()
     assert ((actorness >= 0) & (actorness <= 1)).all()
+
+
+def test_in_a_strange_scene_the_likeliest_actor_counts_in_full():
+    boxes = np.array([[0.1, 0.1, 0.3, 0.9], [0.6, 0.1, 0.8, 0.9], [0.4, 0.4, 0.5, 0.6]])
+    doubtful = np.array([0.2, 0.1, 0.6])
+    found = Candidates(boxes, boxes, np.array([0.99, 0.99, 0]), doubtful, doubtful)
+    calibration = Calibration(*[(0, 1, 0, 0, 0, 0)] * 2, 0.8, 1.0)  # The chances are the scores.
+    assert merge(found, calibration, 1).actorness == pytest.approx(doubtful / 0.8)
+    # Whom only the head sees is dropped, and the second is halfway from 0.1 / 0.2 to 1.
+    assert merge(found, calibration, 1.2).actorness == pytest.approx([1, 0.75])
 
 
 def test_a_head_that_knows_nothing_is_not_used_where_everybody_is_labelled():

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hit_mmaction.datasets.formats.tube_pickle import read_tube_pickle
 from hit_mmaction.evaluation.scoring import video_map
 from hit_mmaction.structures.actions import NO_TRACK, ActionBoxes
-from hit_mmaction.tubes.tracking import link_tracks
+from hit_mmaction.tubes.tracking import Tracker, link_tracks
 from hit_mmaction.tubes.trimming import make_tubes
 
 
@@ -50,6 +50,18 @@ def test_a_persons_actions_share_a_track():
 def test_a_weak_second_box_does_not_take_the_track():
     found = people([0, 1, 1, 2], [0, 3, 1, 2], score=[0.9, 0.9, 0.02, 0.9])
     assert link_tracks(found).track.tolist() == [0, 0, 1, 0]
+
+
+@pytest.mark.parametrize(("actorness", "tracks"), [((0.9, 0.05), [0, 1]), ((1, 1), [1, 0])])
+def test_an_actor_who_passes_a_bystander_keeps_their_track(actorness, tracks):
+    def look(*lefts):
+        return np.array(
+            [[x, 0, x + 40, 100, 0.9, a] for x, a in zip(lefts, actorness, strict=True)]
+        )
+
+    tracker = Tracker()
+    tracker.update(0, look(0, 20))
+    assert tracker.update(0.2, look(18, 2)).tolist() == tracks
 
 
 def test_gaps_are_filled():

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from hit_mmaction.perception.actors.merging import Calibration, Candidates, merge
+from hit_mmaction.perception.actors.merging import ALIEN, Calibration, Candidates, merge
 from hit_mmaction.structures.boxes import match_boxes
 
 _BOX_SHARES = (0.0, 0.5, 0.75, 1.0)
@@ -54,7 +54,7 @@ def calibrate(frames: Sequence[HeldOut]) -> Calibration:
 def judge(frames: Sequence[HeldOut], calibration: Calibration) -> Verdict:
     """The head helps if its gain over the detector alone is too steady to be chance."""
     frames = [frame for frame in frames if frame.labelled[:, 4].any()]
-    hits = np.array([[_hits(frame, calibration, trust) for trust in (0, 1)] for frame in frames])
+    hits = np.array([[_hits(frame, calibration, far) for far in (ALIEN, 0)] for frame in frames])
     parts = np.array([frame.part for frame in frames])
     by_part = np.array([hits[parts == part].mean(0) for part in np.unique(parts)])
     gains = by_part[:, 1] - by_part[:, 0]
@@ -63,9 +63,9 @@ def judge(frames: Sequence[HeldOut], calibration: Calibration) -> Verdict:
     return Verdict(plain, with_head, bool(gains.mean() > _STANDARD_ERRORS * doubt))
 
 
-def _hits(frame: HeldOut, calibration: Calibration, trust: float) -> float:
+def _hits(frame: HeldOut, calibration: Calibration, strangeness: float) -> float:
     """Of a frame's ``N`` actors, the share that the ``N`` best persons find."""
-    persons, actorness, _ = merge(frame.found, calibration, trust)
+    persons, actorness, _ = merge(frame.found, calibration, strangeness)
     actors = frame.labelled[frame.labelled[:, 4] > 0, :4]
     best = np.argsort(-persons[:, 4] * actorness, kind="stable")[: len(actors)]
     return len(match_boxes(persons[best, :4], actors, _HIT_IOU)[0]) / len(actors)

@@ -30,11 +30,13 @@ class FrameFeatures(NamedTuple):
         fine: ``[H, W, C]`` the ResNet's third stage, with a cell for each 16 pixels.
         coarse: ``[H / 2, W / 2, D]`` the encoder's output.
         persons: ``[P, 5]`` the likeliest persons: xyxy in fractions of the frame, and a score.
+        motion: ``[H, W, 6]`` the ``motion_map``, which DETR knows nothing of.
     """
 
     fine: Tensor
     coarse: Tensor
     persons: Tensor
+    motion: Tensor = torch.zeros(0)
 
 
 class Projection(nn.Module):
@@ -54,7 +56,7 @@ class Projection(nn.Module):
     def forward(self, frame: FrameFeatures) -> FrameFeatures:
         """The maps come in float16."""
         fine, coarse = self.fine(frame.fine.float()), self.coarse(frame.coarse.float())
-        return FrameFeatures(fine.half(), coarse.half(), frame.persons)
+        return frame._replace(fine=fine.half(), coarse=coarse.half())
 
     @classmethod
     def fitted(cls, frames: Sequence[FrameFeatures], boxes: Sequence[Tensor]) -> "Projection":

@@ -20,6 +20,7 @@ from hit_mmaction.perception.actors.features import (
     Scenes,
 )
 from hit_mmaction.perception.actors.merging import (
+    ALIEN,
     Calibration,
     Candidates,
     Merged,
@@ -30,7 +31,7 @@ from hit_mmaction.perception.actors.network import ActorMaps, ActorNetwork
 from hit_mmaction.runtime.checkpoint_file import read_checkpoint
 from hit_mmaction.structures.model_card import ACTORS_KEY
 
-VERSION = 1
+VERSION = 2
 FILE_NAME = "actors.safetensors"  # in a data set's folder and in an export
 _HEADER = "header"
 
@@ -52,8 +53,8 @@ class HeadCard(msgspec.Struct, kw_only=True):
         folds: By each training video's ``video_key``, the network that never saw it, if one
             did not.
         calibration: What its scores mean.
-        novelty: The distances from the training scenes up to which it is fully trusted, and
-            from which it is not trusted at all.
+        novelty: The distances from the training scenes up to which a scene is familiar, and
+            from which the head has no say at all.
     """
 
     version: int = VERSION
@@ -62,7 +63,7 @@ class HeadCard(msgspec.Struct, kw_only=True):
     num_folds: Annotated[int, msgspec.Meta(ge=1, le=16)]
     folds: dict[str, int | None] = {}
     calibration: Calibration = Calibration((0,) * 6, (0,) * 6, 0.5, 0.0)
-    novelty: tuple[float, float] = (0.0, 1.0)
+    novelty: tuple[float, float] = (1.0, ALIEN)
 
 
 class ActorHead(nn.Module):
@@ -76,19 +77,22 @@ class ActorHead(nn.Module):
         super().__init__()
         self.card = card
         self.projection = Projection(*card.channels)
-        self.networks = nn.ModuleList(ActorNetwork() for _ in range(card.num_folds))
+        self.networks = nn.ModuleList(ActorNetwork(card.version > 1) for _ in range(card.num_folds))
         self.scenes = nn.ModuleList(Scenes() for _ in range(card.num_folds))
 
     def forward(self, frame: FrameFeatures, persons: np.ndarray, fold: int | None = None) -> Merged:
         """Merge its actors with a detector's ``[P, 5]`` persons, in fractions of the frame."""
-        trust = float(np.interp(self.novelty(frame, fold), self.card.novelty, (1, 0)))
-        return merge(self.candidates(frame, persons, fold), self.card.calibration, trust)
+        strangeness = self.novelty(frame, fold) / self.card.novelty[0]
+        return merge(self.candidates(frame, persons, fold), self.card.calibration, strangeness)
 
     @torch.no_grad()
     def candidates(self, frame: FrameFeatures, persons: np.ndarray, fold: int | None) -> Candidates:
         """Everybody whom it or the detector sees."""
-        fine, coarse = (maps[None].float().permute(0, 3, 1, 2) for maps in frame[:2])
-        each = [network(fine, coarse, frame.persons[None]) for network in _of(self.networks, fold)]
+        fine, coarse, motion = (
+            maps[None].float().permute(0, 3, 1, 2) for maps in (*frame[:2], frame.motion)
+        )
+        networks = _of(self.networks, fold)
+        each = [network(fine, coarse, frame.persons[None], motion) for network in networks]
         actor, acting, boxes = (torch.cat(part) for part in zip(*each, strict=True))
         # A network that sees nobody in a cell has no box to offer there.
         boxes = (boxes * actor.softmax(0)[..., None]).sum(0)

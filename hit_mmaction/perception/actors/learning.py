@@ -1,6 +1,6 @@
 """From labels to an actor head, checked on the training videos that each network did not see."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +15,7 @@ from hit_mmaction.perception.actors.calibration import HeldOut, calibrate, judge
 from hit_mmaction.perception.actors.features import Projection, Scenes
 from hit_mmaction.perception.actors.head import ActorHead, HeadCard, video_key
 from hit_mmaction.perception.actors.lessons import NUM_FOLDS, Choice, Lessons
+from hit_mmaction.perception.actors.merging import ALIEN
 from hit_mmaction.perception.actors.network import ActorNetwork
 from hit_mmaction.perception.actors.perception import Look, in_fractions, look_at
 from hit_mmaction.perception.actors.training import Example, train_network
@@ -27,12 +28,12 @@ TOO_FEW = f"Actors are not learnt: that takes boxes in {LEAST_FRAMES} distinct t
 _MOST_FRAMES, _MOST_EMPTY_FRAMES = 2000, 500  # about 0.4 MB each
 _USUAL_SHORT_SIDE = 384
 _PROJECTION_FRAMES = 64
-_STEPS_A_FRAME, _LEAST_STEPS, _MOST_STEPS = 1.0, 200, 1500
+_STEPS_A_FRAME, _LEAST_STEPS, _MOST_STEPS = 1.0, 200, 1200
 _STRETCHES = 8  # into which the frames are cut where there are fewer videos
-_FAMILIAR_SHARE = 0.9
+_FAMILIAR_SHARE = 0.95
 # From two recordings of one sport to nearly as far as a living room is from a few of them.
 _FAMILIAR_LIMITS = (12.0, 20.0)
-_STRANGE = 1.12  # times the distance that is still familiar
+_EMPTY_WEIGHT = 0.35  # of a video's frames with nobody, beside its frames with boxes
 
 
 class Learnt(NamedTuple):
@@ -100,7 +101,7 @@ def learn_actors(
         at._replace(look=Look(at.look.entities, projection(at.look.features)))
         for at in look(shown + empty, "Actors: labelled frames")
     ]
-    examples = [_example(lessons, at) for at in seen]
+    examples = _weighted([_example(lessons, at) for at in seen], [at.video for at in seen])
     if sum(bool(example.labelled[:, 4].any()) for example in examples) < LEAST_FRAMES // 2:
         return Learnt(None, TOO_FEW, {})
 
@@ -120,7 +121,7 @@ def learn_actors(
         held_out.append(HeldOut(found, example.labelled.numpy(), part))
         novelty.append(head.novelty(example.features, fold))
     familiar = float(np.clip(np.quantile(novelty, _FAMILIAR_SHARE), *_FAMILIAR_LIMITS))
-    card.calibration, card.novelty = calibrate(held_out), (familiar, _STRANGE * familiar)
+    card.calibration, card.novelty = calibrate(held_out), (familiar, ALIEN * familiar)
     verdict = judge(held_out, card.calibration)
     figures = (
         f"In held-out training footage it finds {verdict.with_head:.0%} of the actors, "
@@ -143,6 +144,16 @@ def _example(lessons: Lessons, at: _Seen) -> Example:
     nearest = torch.from_numpy(lessons.people_nearest_to(at.video, at.frame))
     unsure = torch.cat([nearest, features.persons[features.persons[:, 4] >= 0.5]])
     return Example(features, labelled, unsure[:, :4])
+
+
+def _weighted(examples: Sequence[Example], videos: Sequence[str]) -> list[Example]:
+    """Each video teaches as much as the next, though a short action has few frames to give."""
+    kinds = [(video, len(e.labelled) > 0) for video, e in zip(videos, examples, strict=True)]
+    counts = Counter(kinds)
+    return [
+        example._replace(weight=(1 if kind[1] else _EMPTY_WEIGHT) / counts[kind])
+        for example, kind in zip(examples, kinds, strict=True)
+    ]
 
 
 def _deal(

@@ -72,6 +72,7 @@ class Lessons:
         waiting, labelled = sorted(chosen, reverse=True), set(self._labelled(video).tolist())
         last = None
         for frame in frames:
+            frame = frame.following(last)
             if last is None or frame.after_gap or is_due(frame, last, every):
                 last = frame
             is_fit = frame.index in labelled and (last is frame or frame.index + 1 not in labelled)

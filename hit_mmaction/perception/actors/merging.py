@@ -21,7 +21,14 @@ _REPEAT_IOU, _VOTE_IOU = 0.4, 0.5
 _SAME_IOU, _SAME_IOU_IF_NESTED, _NESTED = 0.35, 0.15, 0.7
 # The chance that a box which only the head sees is a labelled person's, and its person score.
 _CHANCES, _PERSON_SCORES = (0, 0.03, 0.08, 0.3, 1), (0, 0.25, 0.5, 0.85, 1)
-_LEAST_PERSON_SCORE = 0.25
+_LEAST_PERSON_SCORE, _SURE = 0.25, 0.5
+# As a scene grows strange, the head loses its say step by step. These are the strangenesses
+# between which it loses each part. A new gym is as far from the training videos as a living room
+# is, so it is not dropped at once: only what could cost the detector a person goes early.
+_OWN_PERSONS_FADE = (1.0, 1.12)
+_RANKING_FADES = (1.0, 1.4)
+_BOXES_FADE = (1.25, 1.6)
+ALIEN = _BOXES_FADE[1]
 
 
 class Candidates(NamedTuple):
@@ -96,18 +103,29 @@ def find_candidates(maps: ActorMaps, persons: np.ndarray) -> Candidates:
     return Candidates(np.vstack([boxes, alone[:, :4]]), both[:, :4], score, *both[:, 4:].T)
 
 
-def merge(found: Candidates, calibration: Calibration, trust: float) -> Merged:
-    """Score the candidates. A ``trust`` of 0 gives the detector's own, all with actorness 1."""
+def merge(found: Candidates, calibration: Calibration, strangeness: float = 0.0) -> Merged:
+    """Score the candidates.
+
+    ``strangeness`` is up to 1 in familiar scenes. From ``ALIEN`` on, the persons are the
+    detector's own, all with actorness 1.
+    """
+    familiar, ranks, draws = (
+        float(np.interp(strangeness, fade, (1, 0)))
+        for fade in (_OWN_PERSONS_FADE, _RANKING_FADES, _BOXES_FADE)
+    )
     evidence = found.evidence()
     chance = expit(evidence @ calibration.labelled) * (found.actor > 0)
-    scores = np.maximum(found.score, np.interp(chance, _CHANCES, _PERSON_SCORES) * trust)
-    actorness = (expit(evidence @ calibration.acting) / calibration.usual).clip(max=1)
+    scores = np.maximum(found.score, np.interp(chance, _CHANCES, _PERSON_SCORES) * familiar)
     # The head never learnt to draw bystanders, so they keep the detector's boxes.
-    share = calibration.box_share * trust * np.interp(chance, _CHANCES[1:3], (0, 1))
+    share = calibration.box_share * draws * np.interp(chance, _CHANCES[1:3], (0, 1))
     persons = np.column_stack([found.boxes(share[:, None]), scores])
     rows = np.flatnonzero((found.score > 0) | (scores >= _LEAST_PERSON_SCORE))
-    rows = rows[whole_persons(persons[rows], 2 * trust * chance[rows])]
-    return Merged(persons[rows], 1 - trust * (1 - actorness[rows]), rows)
+    rows = rows[whole_persons(persons[rows], 2 * ranks * chance[rows])]
+    acting = expit(evidence[rows] @ calibration.acting)
+    # In a strange scene only the order is trusted, so that someone who is alone always counts.
+    best = acting[scores[rows] >= _SURE].max(initial=0) or calibration.usual
+    actorness = (acting / np.interp(familiar, (0, 1), (best, calibration.usual))).clip(max=1)
+    return Merged(persons[rows], 1 - ranks * (1 - actorness), rows)
 
 
 def _peaks(maps: ActorMaps) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

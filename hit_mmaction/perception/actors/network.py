@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hit_mmaction.perception.actors.motion import CHANNELS as MOTION_CHANNELS
+
 FINE_CHANNELS, COARSE_CHANNELS = 192, 96
 _WIDTH = 64
 _HINT_CHANNELS = 8
@@ -38,10 +40,15 @@ def _block(dilation: int = 1) -> nn.Module:
 
 
 class ActorNetwork(nn.Module):
-    """Context is gathered on the coarse grid, where it costs a quarter as much."""
+    """Context is gathered on the coarse grid, where it costs a quarter as much.
 
-    def __init__(self) -> None:
+    Args:
+        sees_motion: False for the networks of a head of version 1.
+    """
+
+    def __init__(self, sees_motion: bool = True) -> None:
         super().__init__()
+        self.motion = nn.Conv2d(MOTION_CHANNELS, _WIDTH, 3, padding=1) if sees_motion else None
         self.fine = nn.Conv2d(FINE_CHANNELS, _WIDTH, 1)
         self.coarse = nn.Conv2d(COARSE_CHANNELS, _WIDTH, 1)
         self.hints = nn.Conv2d(_HINT_CHANNELS, _WIDTH, 1)
@@ -52,7 +59,12 @@ class ActorNetwork(nn.Module):
         self.out.bias = nn.Parameter(torch.tensor([_PRIOR_LOGIT] * 2 + [1.0, 1.5] * 2))
 
     def forward(
-        self, fine: Tensor, coarse: Tensor, persons: Tensor, grid: tuple[int, int] | None = None
+        self,
+        fine: Tensor,
+        coarse: Tensor,
+        persons: Tensor,
+        motion: Tensor,
+        grid: tuple[int, int] | None = None,
     ) -> ActorMaps:
         """Find the actors in a batch of frames.
 
@@ -60,11 +72,13 @@ class ActorNetwork(nn.Module):
             fine: ``[B, FINE_CHANNELS, H, W]`` features.
             coarse: ``[B, COARSE_CHANNELS, H / 2, W / 2]`` features.
             persons: ``[B, P, 5]`` the frozen detector's boxes and scores. Padding scores 0.
+            motion: ``[B, MOTION_CHANNELS, H, W]`` what moved since the look before.
             grid: Another ``H`` and ``W`` to stretch the features to, which varies the training.
         """
         height, width = grid = grid or (fine.shape[2], fine.shape[3])
         cells = cell_centres(grid, fine.device)
-        detail = F.relu(_resized(self.fine(fine), grid) + self.hints(_hints(persons, cells)))
+        detail = self.fine(fine) + (self.motion(motion) if self.motion else 0)
+        detail = F.relu(_resized(detail, grid) + self.hints(_hints(persons, cells)))
         context = F.max_pool2d(detail, 2, ceil_mode=True)
         context = context + _resized(self.coarse(coarse), context.shape[2:])
         for block in self.context:

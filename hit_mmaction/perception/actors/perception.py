@@ -8,6 +8,7 @@ import numpy as np
 
 from hit_mmaction.perception.actors.features import FrameFeatures
 from hit_mmaction.perception.actors.head import ActorHead
+from hit_mmaction.perception.actors.motion import motion_map
 from hit_mmaction.perception.finders import Perception, StoredPerception
 from hit_mmaction.perception.networks import NetworkPerception
 from hit_mmaction.structures.boxes import match_boxes
@@ -39,6 +40,8 @@ class ActorPerception:
         fold: For a training video, the head's network that never saw it.
         known: By frame, looks that were taken already, with their features projected.
     """
+
+    flickers = True  # So ``perceive`` steadies what it finds.
 
     def __init__(
         self,
@@ -84,8 +87,12 @@ class ActorPerception:
 def look_at(
     frames: Sequence[Frame], size: Size, plain: Perception, detr: "HuggingFaceDetector"
 ) -> list[Look]:
-    """The features are as DETR gives them."""
-    return list(map(Look, plain.find(frames, size), detr.features(frames, size)))
+    """The features are not projected yet."""
+    seen = zip(frames, plain.find(frames, size), detr.features(frames, size), strict=True)
+    return [
+        Look(found, maps._replace(motion=motion_map(frame, maps.fine.shape[:2])))
+        for frame, found, maps in seen
+    ]
 
 
 def in_fractions(found: FrameEntities, size: Size) -> np.ndarray:
