@@ -5,6 +5,7 @@ The stand-in for DETR boxes both tightly and prefers the blue one. Labels are tw
 
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -30,6 +31,7 @@ from hit_mmaction.perception.actors.merging import ALIEN, Calibration, Candidate
 from hit_mmaction.perception.actors.network import ActorMaps, actor_loss
 from hit_mmaction.perception.entity_files import EntityFiles, entity_paths
 from hit_mmaction.perception.huggingface_detector import HuggingFaceDetector
+from hit_mmaction.perception.looking import perceive
 from hit_mmaction.perception.presence import whole_persons
 from hit_mmaction.perception.settings import PerceptionSettings
 from hit_mmaction.structures.actions import ActionBoxes, LabelledVideo, Labels
@@ -138,6 +140,21 @@ def test_a_strange_scene_keeps_the_detectors_persons(prepared):
     found = EntityFiles(*entity_paths(prepared)).frame(STRANGE, 6)
     assert found.actorness.tolist() == [1, 1]
     assert pairwise_iou(figures(STRANGE, 6), found.persons[:, :4]).max(1).min() > 0.9
+
+
+def test_learning_and_perception_see_the_same_motion(prepared):
+    def noted(frames, _):
+        looks.update({f.index: f.look_before and f.look_before.index for f in frames})
+        assert not any(f.look_before and f.look_before.look_before for f in frames)
+        return [FrameEntities() for _ in frames]
+
+    looks, lessons = {}, Lessons(make_labels(TRAIN, {}), [TRAIN])
+    with VideoReader(prepared / "Frames/a") as reader:
+        list(perceive(reader, SimpleNamespace(every=6, batch_size=4, find=noted), SIZE))
+    assert looks == {0: None, 6: 0, 12: 6, 18: 12, 24: 18, 30: 24, 35: 30}
+    with VideoReader(prepared / "Frames/a") as reader:
+        chosen = lessons.at_looks("a", [5, 20], reader, 6)
+        assert {frame.index: frame.look_before.index for frame in chosen} == {6: 0, 24: 18}
 
 
 def test_learning_and_perception_share_their_looks(prepared):

@@ -45,7 +45,9 @@ def frames(indices, fps=30, shown=lambda _: None, gap_at=None):
             return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
 
         flags = dict(after_gap=index == gap_at, overtaken=False)
-        return SimpleNamespace(index=index, time=index / fps, pixel_aspect=1, rgb=rgb, **flags)
+        drawn = SimpleNamespace(index=index, time=index / fps, pixel_aspect=1, rgb=rgb, **flags)
+        drawn.following = lambda _: drawn
+        return drawn
 
     return map(frame, indices)
 
