@@ -52,8 +52,8 @@ class ChangedPart:
             return True
         side = CELL // _SHRINK
         differs = (cv2.absdiff(small, seen) > _CHANGED_LEVEL).reshape(rows, side, columns, -1)
-        changed = differs.any((1, 3))
-        place = _span(changed.any(1)), _span(changed.any(0))
+        changed = np.asarray(differs.any((1, 3)))
+        place = _span(changed.sum(1)), _span(changed.sum(0))
         is_restless, was_restless = (
             changed[place].size > _MOST_CHANGED * changed.size,
             self._restless,

@@ -1,27 +1,20 @@
-"""DETR with a ResNet (Carion et al. 2020) for inference, from Hugging Face's files.
+"""DETR with a ResNet (Carion et al. 2020) for inference.
 
 ``transformers`` has the same network. This one starts seconds sooner, has its norms folded so that
 it can run in int8, and comes in two halves so that the first can be run on part of a frame.
 """
 
 import math
-import re
 from collections.abc import Mapping
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.nn.utils import fuse_conv_bn_weights
 
 from hit_mmaction.perception.changed_part import ChangedPart
 from hit_mmaction.runtime.attention import Attention
-from hit_mmaction.runtime.checkpoint_file import State
 from hit_mmaction.runtime.int8 import Bytes, FusedConv, as_float
-
-_RESNET = "model.backbone.conv_encoder.model."
-_NORM_EPSILON = 1e-5
-_PLAIN = dict(activation_function="relu", position_embedding_type="sine", dilation=False)
 
 
 class _Bottleneck(nn.Module):
@@ -144,7 +137,7 @@ class Transformer(nn.Module):
 
     def forward(self, maps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         cells = self.input_projection(maps.flatten(2).transpose(1, 2))
-        places = _sine_places(*maps.shape[2:], cells.shape[2]).to(cells)
+        places = _sine_places(maps.shape[2], maps.shape[3], cells.shape[2]).to(cells)
         for layer in self.encoder:
             cells = layer(cells, places)
         found, keys = torch.zeros_like(self.queries).expand(len(maps), -1, -1), cells + places
@@ -164,43 +157,3 @@ def _sine_places(height: int, width: int, channels: int) -> Tensor:
         angles = torch.arange(1, length + 1)[:, None] / length * 2 * math.pi / periods
         codes.append(torch.stack([angles.sin(), angles.cos()], 2).flatten(1))
     return torch.cat(torch.broadcast_tensors(codes[0][:, None], codes[1]), 2).flatten(0, 1)
-
-
-def is_plain_detr(config: Mapping[str, Any]) -> bool:
-    """Whether a ``config.json`` is that of DETR as published, perhaps with other classes."""
-    backbone = config.get("backbone") or (config.get("backbone_config") or {}).get("backbone")
-    return (
-        config.get("model_type") == "detr"
-        and backbone in ("resnet50", "resnet101")
-        and all(config.get(name, value) == value for name, value in _PLAIN.items())
-    )
-
-
-def build_detr(config: Mapping[str, Any], state: State) -> tuple[ResNet, Transformer]:
-    """Raises a ``KeyError`` or ``RuntimeError`` if the weights are not those of such a network."""
-    blocks = [re.match(rf"{_RESNET}layer(\d)\.\d+\.conv1\.weight", name) for name in state]
-    stages = [block[1] for block in blocks if block]
-    with torch.device("meta"):
-        resnet, transformer = ResNet([*map(stages.count, "1234")]), Transformer(config)
-
-    folded = {}
-    for name, conv in resnet.named_modules():
-        if isinstance(conv, FusedConv):
-            norm = _RESNET + name.replace("conv", "bn").replace("downsample.0", "downsample.1")
-            parts = ("running_mean", "running_var", "weight", "bias")
-            mean, variance, gain, shift = (state[f"{norm}.{part}"].float() for part in parts)
-            weights = state[f"{_RESNET}{name}.weight"].float()
-            folded[f"{name}.weight"], folded[f"{name}.bias"] = fuse_conv_bn_weights(
-                weights, None, mean, variance, _NORM_EPSILON, gain, shift
-            )
-    resnet.load_state_dict(folded, assign=True)
-
-    own = {
-        re.sub(r"^model\.(decoder\.(?=layernorm))?|layers\.", "", name): weights.float()
-        for name, weights in state.items()
-        if not name.startswith(_RESNET)
-    }
-    own["queries"] = own.pop("query_position_embeddings.weight")
-    own["input_projection.weight"] = own["input_projection.weight"].flatten(1)
-    transformer.load_state_dict(own, assign=True)
-    return resnet.eval(), transformer.eval()

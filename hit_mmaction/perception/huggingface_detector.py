@@ -1,11 +1,8 @@
 """Object detectors from Hugging Face, such as DETR."""
 
-import json
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import pairwise
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 from weakref import WeakKeyDictionary, ref
@@ -19,11 +16,10 @@ from hit_mmaction.errors import InputError
 from hit_mmaction.files import digest
 from hit_mmaction.perception.actors.features import FeatureSource, FrameFeatures
 from hit_mmaction.perception.changed_part import ChangedPart
-from hit_mmaction.perception.detr import build_detr, is_plain_detr
+from hit_mmaction.perception.detr_files import DetrFiles, read_config, read_detr
 from hit_mmaction.perception.settings import PerceptionSettings, is_hugging_face
 from hit_mmaction.runtime.accelerate import accelerate
 from hit_mmaction.runtime.calibration import drawn_pictures
-from hit_mmaction.runtime.checkpoint_file import HUB_FILE, hub_file, read_checkpoint
 from hit_mmaction.runtime.precision import uses_int8
 from hit_mmaction.runtime.revisions import pinned_revision
 from hit_mmaction.video.frames import Frame, Size, display_size
@@ -32,7 +28,6 @@ _STRIDE = 32
 _MAX_ASPECT = 2.5
 _FROZEN_NORM_EPSILON = 1e-5
 _HINTED_PERSONS = 16
-_CONFIG = "config.json"
 
 
 class _Network(nn.Module):
@@ -99,17 +94,11 @@ class _PlainDetr:
 
     is_detr, fixed_size = True, None
 
-    def __init__(self, name: str, device: str) -> None:
-        config, colours = (_read_json(name, file) for file in (_CONFIG, "preprocessor_config.json"))
-        if not (is_plain_detr(config) and colours["do_normalize"]):
-            raise ValueError(f"{name} is another network.")
-        weights = read_checkpoint(_find(name, HUB_FILE))
-        resnet, transformer = (half.to(device) for half in build_detr(config, weights))
-        self.class_names = {int(number): label for number, label in config["id2label"].items()}
+    def __init__(self, files: DetrFiles, device: str) -> None:
+        resnet, transformer = files.resnet.to(device), files.transformer.to(device)
+        self.class_names = files.class_names
         self.last_bias: list[float] = transformer.class_labels_classifier.bias.tolist()
-        self._mean, self._std = (
-            255 * torch.tensor(colours[part], device=device) for part in ("image_mean", "image_std")
-        )
+        self._mean, self._std = files.colours.to(device)
 
         def pictures() -> Sequence[Tensor]:
             return drawn_pictures(4, 256).split(1)
@@ -211,24 +200,14 @@ def _corners(boxes: Tensor) -> Tensor:
 def is_detr(name: str) -> bool:
     """Whether a detector's name or folder is that of a DETR."""
     try:
-        return is_hugging_face(name) and _read_json(name, _CONFIG).get("model_type") == "detr"
+        return is_hugging_face(name) and read_config(name).get("model_type") == "detr"
     except (OSError, ValueError, AttributeError):
         return False
 
 
-def _find(name: str, file: str) -> Path:
-    return Path(name, file) if Path(name).is_dir() else hub_file(name, "", file=file)
-
-
-def _read_json(name: str, file: str) -> Any:
-    return json.loads(_find(name, file).read_bytes())
-
-
 def _open(name: str, device: str) -> _PlainDetr | _LibraryModel:
-    # The library takes other networks and layouts of files, and says what is wrong with bad ones.
-    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError):
-        return _PlainDetr(name, device)
-    return _LibraryModel(name, device)
+    files = read_detr(name)
+    return _PlainDetr(files, device) if files else _LibraryModel(name, device)
 
 
 def _load(name: str) -> tuple[Any, Any]:

@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from hit_mmaction.perception import detr, huggingface_detector
+from hit_mmaction.perception.detr_files import read_detr
 from hit_mmaction.runtime import accelerate
 
 
@@ -32,7 +33,7 @@ def test_it_gives_the_librarys_maps_and_boxes(folder, monkeypatch):
     monkeypatch.setenv("HIT_INT8", "0")
     monkeypatch.setattr(accelerate, "fast_dtype", lambda device: torch.float32)
     images = [*np.random.default_rng(0).integers(256, size=(2, 64, 96, 3), dtype=np.uint8)]
-    ours = huggingface_detector._PlainDetr(folder, "cpu")
+    ours = huggingface_detector._PlainDetr(read_detr(folder), "cpu")
     theirs = huggingface_detector._LibraryModel(folder, "cpu")
     assert (ours.class_names, ours.last_bias) == (theirs.class_names, theirs.last_bias)
     for found, expected in zip(ours(images), outputs := theirs(images), strict=True):
