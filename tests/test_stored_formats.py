@@ -23,7 +23,7 @@ def test_a_checkpoint_scores_as_the_graphs_that_were_exported_from_it(
     demo_data, monkeypatch, version
 ):
     # As on a CPU without bfloat16, which the two runtimes round differently.
-    monkeypatch.setattr("torch.cpu.get_capabilities", dict)
+    monkeypatch.setattr("torch.cpu._is_avx512_bf16_supported", bool)
 
     def scores(model):
         inferencer = HITInferencer(STORED / model, entities=demo_data, device="cpu")

@@ -69,7 +69,9 @@ class Detection:
         zones: Sequence[Zone] = (),
         journal: Journal | None = None,
     ) -> None:
-        self.reader = reader = VideoReader(video, fps, default_fps=model.sampling.fps)
+        self.reader = reader = VideoReader(
+            video, fps, default_fps=model.sampling.fps, threads=1 if live else None
+        )
         self.fps = reader.fps
         self.live = reader.is_live if live is None else live
         self._video, self._model, self._journal = video, model, journal

@@ -11,7 +11,7 @@ def uses_int8(device: torch.device) -> bool:
     """Whether networks that can run in int8 do so: on a CPU with AVX2, unless ``HIT_INT8`` is 0."""
     if (wish := os.environ.get("HIT_INT8") or "1") not in ("0", "1"):
         raise InputError(f"HIT_INT8 is {wish!r}. Give 0 to turn int8 off, or 1.")
-    has_kernels = torch.backends.mkldnn.is_available() and torch.cpu.get_capabilities().get("avx2")
+    has_kernels = torch.backends.mkldnn.is_available() and torch.cpu._is_avx2_supported()
     return bool(wish == "1" and device.type == "cpu" and has_kernels)
 
 
@@ -26,6 +26,7 @@ def fast_dtype(device: torch.device, *, training: bool = False) -> torch.dtype:
         if major >= 8:
             return torch.bfloat16
         return torch.float16 if major == 7 and not training else torch.float32
-    if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
+    # torch 2.10 has no public way to ask.
+    if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
         return torch.bfloat16
     return torch.float32

@@ -8,6 +8,7 @@ import torch
 from hit_mmaction.runtime.cores import FreeCores, usable_cores
 
 _free_cores = FreeCores()
+_callers: set[object] = set()  # one for each call in progress, in any thread
 
 
 def respect_cpu_limit() -> None:
@@ -18,13 +19,15 @@ def respect_cpu_limit() -> None:
 
 @contextmanager
 def on_free_cores() -> Iterator[None]:
-    """Meanwhile, use no more threads than other processes have left cores free."""
-    usual, free = torch.get_num_threads(), _free_cores()
-    if free >= usual:
-        yield
-        return
-    torch.set_num_threads(free)
+    """Meanwhile, use only the cores that other processes leave free, shared with other callers."""
+    usual = torch.get_num_threads()
+    _callers.add(caller := object())
+    share = max(min(_free_cores(), usual) // len(_callers), 1)
     try:
+        if share < usual:
+            torch.set_num_threads(share)
         yield
     finally:
-        torch.set_num_threads(usual)
+        _callers.discard(caller)
+        if share < usual:
+            torch.set_num_threads(usual)

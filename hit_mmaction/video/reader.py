@@ -39,7 +39,12 @@ class VideoReader:
     """
 
     def __init__(
-        self, source: Video, fps: float | None = None, *, default_fps: float = DEFAULT_FPS
+        self,
+        source: Video,
+        fps: float | None = None,
+        *,
+        default_fps: float = DEFAULT_FPS,
+        threads: int | None = None,
     ) -> None:
         """Open a source.
 
@@ -48,6 +53,7 @@ class VideoReader:
             fps: The rate of a frame folder, a raw stream or arrays. A video whose frames have
                 times of their own keeps them, with a warning if this disagrees.
             default_fps: The rate of a folder or raw stream for which nothing tells one.
+            threads: For decoding; by default one for each core, and one for a live source.
         """
         self.name = source_name(source) if isinstance(source, Source | os.PathLike) else "frames"
         self.fps = check_rate(default_fps if fps is None else fps, self.name)
@@ -66,7 +72,7 @@ class VideoReader:
             self._video = FrameFolder(Path(str(source)), self.fps)
             self.num_frames = len(self._video)
         else:
-            self._video = self._open_decoder(source, fps, default_fps)
+            self._video = self._open_decoder(source, fps, default_fps, threads or usable_cores())
         self.size = self._video.converter.size
         self.pixel_aspect = self._video.converter.pixel_aspect
         self._frames = self._read()
@@ -110,8 +116,10 @@ class VideoReader:
                 )
         return " ".join(sentences) or None
 
-    def _open_decoder(self, source: Source, fps: float | None, default_fps: float) -> Decoder:
-        decoder = Decoder(source, fps, default_fps, threads=usable_cores())
+    def _open_decoder(
+        self, source: Source, fps: float | None, default_fps: float, threads: int
+    ) -> Decoder:
+        decoder = Decoder(source, fps, default_fps, threads=threads)
         demuxer = decoder.demuxer
         self.fps, self.is_live = decoder.fps, demuxer.is_live
         self.fps_is_assumed &= not (decoder.own_fps or demuxer.has_clock)

@@ -71,7 +71,8 @@ def _own_path(monkeypatch):
 
 
 def test_through_training_detection_and_the_export(runner_for, demo_data, tmp_path, monkeypatch):
-    monkeypatch.setattr("torch.cpu.get_capabilities", dict)  # Both runtimes then use float32.
+    # Both runtimes then use float32.
+    monkeypatch.setattr("torch.cpu._is_avx512_bf16_supported", bool)
     (file := tmp_path / "my_parts.py").write_text(SOURCE)
     import_own_module(file)
     head = dict(fusion=dict(type="Gate"), classifier=dict(type="ByLetters"), num_layers=0)

@@ -27,6 +27,14 @@ def test_threads_follow_what_others_leave_free(idle, own, expected, monkeypatch)
     assert torch.get_num_threads() == 4
 
 
+def test_calls_at_the_same_time_share_the_cores(monkeypatch):
+    monkeypatch.setattr(threads, "_free_cores", lambda: 4)
+    with threads.on_free_cores(), threads.on_free_cores():
+        assert torch.get_num_threads() == 2
+    with threads.on_free_cores():
+        assert torch.get_num_threads() == 4
+
+
 def test_a_containers_limit_holds_for_torch(tmp_path, monkeypatch):
     (tmp_path / "cpu.max").write_text("100000 100000")
     monkeypatch.setattr(threads, "usable_cores", lambda most: cores.usable_cores(tmp_path, most))
