@@ -19,6 +19,7 @@ BoxSource = Literal["labelled", "detected"]
 
 _MIN_POSE_IOU = 0.3
 _BYSTANDER_IOU = 0.3  # A detection below this with every label does nothing.
+_LEAST_LEADING = 0.1  # actorness
 _ACTOR_IOU = 0.5  # From this on it is the labelled person. In between, it is not trained on.
 
 
@@ -165,7 +166,8 @@ class EntityRules:
         if self.max_person_iou < 1:
             sure = found.persons[index]
             index = index[distinct_boxes(sure[:, :4], sure[:, 4], self.max_person_iou)]
-        xyxy, score = found.persons[index, :4], found.persons[index, 4] * found.actorness[index]
+        xyxy, score = found.persons[index, :4], found.persons[index, 4]
+        score = score * _among_rivals(found.actorness[index])
         targets = np.zeros((len(index), num_classes), bool)
         overlap = np.zeros(len(index))
         if truth is not None and len(truth.xyxy):
@@ -206,3 +208,12 @@ class EntityRules:
         objects = objects[near & (objects[:, 4] >= self.min_object_score)]
         # The score is the last column, and so the first key. The box settles ties.
         return objects[np.lexsort(-objects.T)[: self.max_objects], :4]
+
+
+def _among_rivals(actorness: np.ndarray) -> np.ndarray:
+    """Raise a frame's ``[P]`` actorness where even the best is low.
+
+    In a crowd the head shares its belief among several people. None of them could then reach a
+    threshold, and whether anybody acts is for the classifier to say.
+    """
+    return actorness / actorness.max(initial=_LEAST_LEADING) ** 0.5
