@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from mmaction.structures import ActionDataSample
+from mmengine.structures import BaseDataElement
 from torch import Tensor
 from tqdm import tqdm
 
@@ -68,7 +68,7 @@ def list_examples(folder: str | Path) -> dict[str, list[Path]]:
 def main_person(network: HITDetector, clip: Clip | Tensor, scene: Scene) -> Tensor:
     """``[K, C]`` inputs of the classifier, for a stretch's largest and surest person, if any."""
     scene, _ = scene.keeping(np.isin(scene.persons.track, by_prominence(scene.persons)[:1]))
-    pooled = network.pool([clip], [ActionDataSample(scenes={"detected": scene})])[0]["detected"]
+    pooled = network.pool([clip], [BaseDataElement(scenes={"detected": scene})])[0]["detected"]
     return torch.cat([pooled.rows(pooled.person_rows).cpu(), torch.from_numpy(pooled.movement)], 1)
 
 

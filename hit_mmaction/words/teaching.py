@@ -6,7 +6,6 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torchvision.models.video import R3D_18_Weights
 
 from hit_mmaction.models.phrase_classifier import (
     NUM_POSTURES,
@@ -84,7 +83,7 @@ def _tell(
         own = embed(plain)
     # Some pictures fit every text better than others do. So each phrase is measured from the mean
     # of the actions that X-CLIP was trained on, which is the same whatever the user's list holds.
-    usual = embed(R3D_18_Weights.KINETICS400_V1.meta["categories"])
+    usual = F.normalize(source.embed_kinetics(_TEMPLATES).mean(1))
     centre = usual.mean(0)
     spread = (usual - centre).norm(dim=1).mean()
 

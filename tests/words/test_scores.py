@@ -29,6 +29,9 @@ class Source:
         """As with X-CLIP, all texts are much alike."""
         return F.normalize(torch.stack([direction("text") + 0.15 * direction(t) for t in texts]))
 
+    def embed_kinetics(self, templates):
+        return self.embed([f"action {number}" for number in range(400)])[:, None]
+
 
 def person(size=1.0, **mix):
     embedding = F.normalize(sum(share * direction(word) for word, share in mix.items()), dim=0)
