@@ -76,12 +76,13 @@ def test_version_1_converted_weights():
     assert [weights.unique().item() for weights in state.values()] == [*range(len(state))]
 
 
-def test_a_version_3_classifier_made_from_words_and_examples():
+@pytest.mark.parametrize("name", ["phrase_classifier_v3.pth", "phrase_classifier_v3_choice.pth"])
+def test_a_version_3_classifier_made_from_words_and_examples(name):
     """Its scores also rest on constants in the code, which stored models rely on."""
-    stored = torch.load(STORED / "phrase_classifier_v3.pth")
+    stored = torch.load(STORED / name)
     classifier = MODELS.build(stored["config"]).eval()
     classifier.name_classes(stored["classes"])
     classifier.load_state_dict(stored["weights"])
     scores = classifier.probabilities(classifier(stored["persons"]))
     assert stored["scores"].logit().std(0).min() > 1
-    torch.testing.assert_close(scores.logit(), stored["scores"].logit(), atol=0.01, rtol=0)
+    torch.testing.assert_close(scores.logit(1e-3), stored["scores"].logit(1e-3), atol=0.01, rtol=0)

@@ -4,8 +4,9 @@ Shape letters: ``P`` persons, ``E`` channels of X-CLIP's embedding, ``A`` action
 and ``G`` groups of examples. Stored models rely on the constants here.
 """
 
+import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -21,11 +22,15 @@ from hit_mmaction.structures.action_names import name_key
 
 NUM_POSTURES = 8
 _SURE = 14.0  # the largest logit
+_NEVER = 1000.0  # Taken from a value, it keeps that from being the largest.
 _SURE_IN_TRAINING = 3.0  # Labels must be able to overrule words.
 _EVEN_FIT = 8.5  # A phrase that fits so much better than the usual action does scores 0.5.
 _TRAVEL_FIT = 7.0
 _NO_POSTURE = -2.0  # the logit of all that is none of the postures, such as bending over
 _SMALLER = 2.5  # the most that a logit loses for being smaller than someone else in view
+_CHOICE_SCALE = 1.5  # A phrase that fits by so much better is e times as likely to be the choice.
+_MOST_FROM_BOX = 3.0  # what a posture's logit can add to its phrases' fit, or take from it
+_LENIENCE = 4.0  # in logits: how much further from its examples an action can still be the choice
 _NONE_RADIUS = 0.5  # a squared distance between embeddings
 # How much each of patches, trend, embedding, the box's movement and posture counts in examples.
 _LIKENESS = (3.0, 1.5, 6.0, 1.0, 0.5)
@@ -51,6 +56,9 @@ class PhraseClassifier(ActionClassifier):
         num_phrases: ``N``, without the everyday words.
         num_travels: Phrases that rule out every posture.
         num_groups: ``G``: one for each action that has examples, and one for each example of none.
+        choice_weight: Under 0.5. So much of a score is the chance that the action is the person's
+            if they do one of the list. It orders weak matches, but makes no event by itself.
+        hint_weights: How much the words' logit and their fit count in choosing among examples.
         options: For ``ActionClassifier``. By default no class excludes another.
     """
 
@@ -67,14 +75,17 @@ class PhraseClassifier(ActionClassifier):
         num_phrases: int,
         num_travels: int,
         num_groups: int,
+        choice_weight: float = 0.0,
+        hint_weights: Sequence[float] = (0.25, 0.0),
         **options: Any,
     ) -> None:
         super().__init__(in_channels, num_classes, **{"softmax_classes": 0, **options})
         nn.init.zeros_(self.logits.weight)
         self.features = FeatureInput(in_channels, centred=True, dropout=0.5)
         self.layout = Layout(in_channels, embedding_channels)
+        self.choice_weight = choice_weight
         self.words = WordEvidence(embedding_channels, num_actions, num_phrases, num_travels)
-        self.examples = ExampleEvidence(self.layout, num_actions, num_groups)
+        self.examples = ExampleEvidence(self.layout, num_actions, num_groups, hint_weights)
         self.register_buffer("limit", torch.tensor(_SURE))
         self.register_buffer("actions", torch.zeros(num_actions, dtype=torch.long))
         self.register_buffer(
@@ -95,9 +106,14 @@ class PhraseClassifier(ActionClassifier):
             parts = self.layout.split(persons.float())
             cues = persons[:, -len(CUES) :].float()
             # A close-up of someone in the background also shows what the others are doing.
-            doubt = _SMALLER * ((0.95 - cues[:, -1:]) / 0.35).clamp(0, 1)
+            smallness = ((0.95 - cues[:, -1:]) / 0.35).clamp(0, 1)
+            # The choice must not lower the fit at which a lone action's score reaches 0.5.
+            doubt = _SMALLER * smallness - math.log(1 - 2 * self.choice_weight)
             said = self.words(parts[Layout.EMBEDDING], cues[:, :-1], doubt)
-            known = self.examples(parts, said, doubt, self.words.owners.amax(1))
+            chance, choice = self.examples(parts, said, doubt, self.words.owners.amax(1))
+            known = _logit(
+                (1 - self.choice_weight) * chance + self.choice_weight * (1 - smallness) * choice
+            )
             told = (known + _SURE) @ self.class_actions.T - _SURE
         told = torch.minimum(torch.maximum(told, -self.limit), self.limit)
         return super().forward(self.features(persons)) + F.pad(told, (int(self.no_action), 0))
@@ -128,8 +144,22 @@ class Layout:
         return [persons[:, part] for part in self.parts]
 
 
+class Said(NamedTuple):
+    """What words say of ``[P, A]`` actions, each by the best of its phrases.
+
+    Attributes:
+        logits: Against "something else".
+        fits: How much better than usual it fits. An everyday word's includes what the box says.
+        choice: Its share in a softmax over those fits, the phrases of none and the usual action.
+    """
+
+    logits: Tensor
+    fits: Tensor
+    choice: Tensor
+
+
 class WordEvidence(nn.Module):
-    """Each action's logit against "something else", from the best of its phrases.
+    """Compares persons with phrases, and their boxes' movement with the everyday words.
 
     Attributes:
         phrases: ``[N, E]``. With an embedding, each gives how much better than usual it fits.
@@ -154,19 +184,26 @@ class WordEvidence(nn.Module):
         self.register_buffer("cue_weights", torch.zeros(NUM_POSTURES, len(CUES)))
         self.register_buffer("owners", torch.zeros(num_actions, num_phrases + NUM_POSTURES))
 
-    def forward(self, embedding: Tensor, cues: Tensor, doubt: Tensor) -> Tensor:
-        """``[P, A]``."""
+    def forward(self, embedding: Tensor, cues: Tensor, doubt: Tensor) -> Said:
         logits = self._postures(embedding, cues)
+        # The box is only a hint here, as it stands still when the camera follows a runner.
+        fits = embedding @ self.postures.T + logits.clamp(-_MOST_FROM_BOX, _MOST_FROM_BOX)
+        unwanted = torch.zeros_like(doubt)
         if len(self.phrases):
-            logits = torch.cat([self._phrases(embedding) - doubt, logits], 1)
-        return ((logits.clamp(-_SURE, _SURE) + _SURE)[:, None] * self.owners).amax(2) - _SURE
+            plain = embedding @ self.phrases.T  # [P, N]
+            is_wanted = self.owners[:, : len(self.phrases)].amax(0)
+            of_none = (plain - _NEVER * is_wanted).amax(1, keepdim=True)
+            # The best phrase keeps the logit that it has alone. The others lose their gap to it.
+            own = 2 * plain - plain.amax(1, keepdim=True) - _EVEN_FIT
+            logits = torch.cat([torch.minimum(own, 2 * (plain - of_none)) - doubt, logits], 1)
+            fits, unwanted = torch.cat([plain, fits], 1), of_none.clamp(min=0)
+        logits, fits = (self._best(values) for values in (logits, fits))
+        choice = (torch.cat([fits, unwanted], 1) / _CHOICE_SCALE).softmax(1)[:, :-1]
+        return Said(logits.clamp(-_SURE, _SURE), fits, choice)
 
-    def _phrases(self, embedding: Tensor) -> Tensor:
-        fit = embedding @ self.phrases.T - _EVEN_FIT  # [P, N]
-        is_wanted = self.owners[:, : len(self.phrases)].amax(0)
-        unwanted = (fit - 1000 * is_wanted).amax(1, keepdim=True)
-        # The best phrase keeps the score that it has alone. The others lose their distance to it.
-        return torch.minimum(2 * fit - fit.amax(1, keepdim=True), 2 * (fit - unwanted))
+    def _best(self, values: Tensor) -> Tensor:
+        """``[P, N + NUM_POSTURES]`` to ``[P, A]``."""
+        return (values[:, None] - _NEVER * (1 - self.owners)).amax(2)
 
     def _postures(self, embedding: Tensor, cues: Tensor) -> Tensor:
         logits = embedding @ self.postures.T + F.pad(cues, (0, 1), value=1.0) @ self.cue_weights.T
@@ -192,9 +229,11 @@ class ExampleEvidence(nn.Module):
     radius: Tensor
     owners: Tensor
 
-    def __init__(self, layout: Layout, num_actions: int, num_groups: int) -> None:
+    def __init__(
+        self, layout: Layout, num_actions: int, num_groups: int, hint_weights: Sequence[float]
+    ) -> None:
         super().__init__()
-        self._widths = layout.widths
+        self._widths, self._hint_weights = layout.widths, hint_weights
         self.register_buffer("centre", torch.zeros(sum(layout.widths)))
         self.register_buffer("directions", torch.zeros(num_groups, sum(layout.widths)))
         self.register_buffer("embeddings", torch.zeros(num_groups, layout.widths[layout.EMBEDDING]))
@@ -207,21 +246,32 @@ class ExampleEvidence(nn.Module):
         return [F.normalize(part - at, eps=1e-3) for part, at in zip(parts, centres, strict=True)]
 
     def forward(
-        self, parts: Sequence[Tensor], said: Tensor, doubt: Tensor, has_words: Tensor
-    ) -> Tensor:
-        """``[P, A]`` logits, given those of the words and an ``[A]`` mask of who has any."""
+        self, parts: Sequence[Tensor], said: Said, doubt: Tensor, has_words: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """``[P, A]`` chances against "something else", and shares of the choice among actions.
+
+        ``has_words`` is an ``[A]`` mask of the actions of which anything is ``said``.
+        """
         if not len(self.directions):
-            return said
+            return said.logits.sigmoid(), said.choice
         weighted = [w * part for w, part in zip(_LIKENESS, self.from_centre(parts), strict=True)]
-        hints = (said * has_words) @ self.owners  # [P, G]
-        share = (torch.cat(weighted, 1) @ self.directions.T + 0.25 * hints).softmax(1)
+        logits = (said.logits * has_words) @ self.owners  # [P, G]
+        fits = ((said.fits - _EVEN_FIT) * has_words) @ self.owners
+        hints = self._hint_weights[0] * logits + self._hint_weights[1] * fits
+        share = (torch.cat(weighted, 1) @ self.directions.T + hints).softmax(1) @ self.owners.T
         distance = 2 - 2 * parts[Layout.EMBEDDING] @ self.embeddings.T
-        near = (8 * (1 - distance / self.radius) + 0.15 * hints - doubt) @ self.owners.T
-        shown = (share @ self.owners.T) * torch.maximum(near, said).sigmoid()
+        near = (8 * (1 - distance / self.radius) + 0.15 * logits - doubt) @ self.owners.T
+        near = torch.maximum(near, said.logits)
         # An action that has only words gives way where an example of none is very like the person.
-        unwanted = (distance + 1000 * self.owners.amax(0)).amin(1, keepdim=True)
-        unshown = torch.minimum(said, 8 * (unwanted / _NONE_RADIUS - 1))
-        return torch.where(self.owners.amax(1) > 0, _logit(shown), unshown)
+        unwanted = (distance + _NEVER * self.owners.amax(0)).amin(1, keepdim=True)
+        most = 8 * (unwanted / _NONE_RADIUS - 1)
+        is_shown = self.owners.amax(1) > 0
+        return (
+            torch.where(is_shown, share * near.sigmoid(), said.logits.minimum(most).sigmoid()),
+            torch.where(
+                is_shown, share * (near + _LENIENCE).sigmoid(), said.choice * most.sigmoid()
+            ),
+        )
 
 
 def _logit(probabilities: Tensor) -> Tensor:

@@ -31,7 +31,7 @@ POSTURES = (
             (-4, -2, -4, -2, -4, 2.5, -4), -3.5),
     Posture(r"(walk(s|ing)?|stroll(s|ing)?|pacing)( around| by| past| slowly| in| out| away)?",
             ("walking", "walking around", "walking in a room", "walking in the street"),
-            (3, -3, -3, -3, -3, 2, -3), -4),
+            (4, -3, -3, -3, -3, 2, -3), -5),
     Posture(r"(run(s|ning)?|jog(s|ging)?|sprint(s|ing)?)( around| by| past| fast| away)?",
             ("running",),
             (2, 6, -3, -3, -3, 0.5, -2), -7.5),

@@ -20,7 +20,9 @@ from hit_mmaction.words.action_list import NONE
 from hit_mmaction.words.everyday import OTHER_TRAVEL, POSTURES, bare, posture_of
 from hit_mmaction.words.xclip_source import XCLIPSource
 
-_TEMPLATES = ("{}", "a person {}")
+_TEMPLATES = ("{}", "a person {}", "a video of a person {}", "someone is {}")
+_CHOICE_WEIGHT = 0.25  # With more, the choice could keep an event going after its action has ended.
+_HINT_WEIGHTS = (0.1, 0.3)
 _SCALE = 100.0  # X-CLIP's own, from a cosine to a logit
 # Squared distances between embeddings. Clips of unrelated scenes lie about 1.6 apart.
 _LEAST_RADIUS, _USUAL_RADIUS, _MOST_RADIUS = 0.5, 0.95, 1.3
@@ -57,6 +59,8 @@ def teach(
         num_phrases=len(plain),
         num_travels=len(OTHER_TRAVEL),
         num_groups=len(groups),
+        choice_weight=_CHOICE_WEIGHT,
+        hint_weights=list(_HINT_WEIGHTS),
     )
     width = head.in_channels + head.movement_channels
     classifier = PhraseClassifier(width, head.num_classes, **config)

@@ -1,10 +1,12 @@
 """The arithmetic, with texts and persons whose likeness is chosen here."""
 
 import math
+import re
 
-import pytest
 import torch
 import torch.nn.functional as F
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from hit_mmaction.files import digest
 from hit_mmaction.models.movement import CHANNELS
@@ -17,7 +19,7 @@ WIDTH, PATHWAY = 2048, 4
 
 def direction(word):
     """Any two are nearly at right angles."""
-    seed = int(digest(word.removeprefix("a person "))[:8], 16)
+    seed = int(digest(re.sub("^(.*a person|someone is) ", "", word))[:8], 16)
     return F.normalize(torch.randn(WIDTH, generator=torch.Generator().manual_seed(seed)), dim=0)
 
 
@@ -30,7 +32,7 @@ class Source:
         return F.normalize(torch.stack([direction("text") + 0.15 * direction(t) for t in texts]))
 
     def embed_kinetics(self, templates):
-        return self.embed([f"action {number}" for number in range(400)])[:, None]
+        return self.embed([f"action {number}" for number in range(50)])[:, None]
 
 
 def person(size=1.0, **mix):
@@ -56,9 +58,9 @@ def scores(persons, actions=None, examples=None, classes=None):
 def test_one_action_alone_can_be_absent_and_others_do_not_change_its_score():
     persons = [person(rowing=1), person(rowing=1, scene=1), person(sewing=1)]
     alone = scores(persons, "rowing")[:, 0]
-    assert alone[0] > 0.95 and alone[1] > 0.5 and alone[2] < 0.01
+    assert alone[0] > 0.95 and alone[1] > 0.5 and alone[2] < 0.25
     among = scores(persons, "singing, rowing, sewing, walking")
-    torch.testing.assert_close(among[:2, 1], alone[:2])
+    torch.testing.assert_close(among[:2, 1], alone[:2], atol=0.01, rtol=0)
     assert (among > 0.5).tolist() == [[0, 1, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0]]
 
 
@@ -73,9 +75,26 @@ def test_a_phrase_of_none_takes_what_fits_it_better():
     assert (scores(both, "rowing, none: sailing")[:, 0] > 0.5).tolist() == [False, True]
 
 
-def test_someone_in_the_background_loses_a_bounded_amount():
-    logits = scores([person(size, rowing=1, scene=1) for size in (1, 0.5, 0.05)], "rowing").logit()
-    assert (logits[0] - logits[1:, 0]).tolist() == pytest.approx([2.5, 2.5], abs=1e-3)
+def test_someone_in_the_background_ranks_lower_but_can_have_an_event():
+    near, far, farthest = scores([person(size, rowing=1) for size in (1, 0.5, 0.05)], "rowing")
+    assert near > 0.99 and 0.5 < far < 0.8 and far == farthest
+
+
+def test_of_weak_matches_the_one_that_nothing_else_explains_ranks_first():
+    persons = [person(rowing=1, scene=3), person(rowing=1.2, sewing=1.5, scene=3)]
+    plain, explained = scores(persons, "rowing, sewing")[:, 0]
+    assert explained < plain / 2 and plain < 0.5
+    plain, explained = scores(persons, "rowing")[:, 0]
+    assert plain < explained < 0.5
+
+
+@settings(max_examples=20, deadline=None, derandomize=True)
+@given(st.lists(st.floats(0, 2), min_size=3, max_size=3))
+def test_more_actions_never_raise_a_score(shares):
+    someone = [person(scene=1, **dict(zip(("rowing", "sewing", "walking"), shares, strict=True)))]
+    among = scores(someone, "rowing, walking, sewing, lying")[0]
+    assert among[0] <= scores(someone, "rowing") + 1e-4
+    assert among[1] <= scores(someone, "walking") + 1e-4
 
 
 def test_a_rider_is_in_no_posture():
