@@ -54,7 +54,10 @@ def spread(
         client.subscribe_topic(job.name, lambda event: on_progress(*event[1]))
         # As pickles, which Dask does not take apart and a worker opens only after its imports.
         named = [(name, pickle.dumps(video)) for name, video in videos.items()]
-        futures = client.map(do_video, named, job=job.name, key=job.name, pure=False)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # It is sent only once.
+            futures = client.map(do_video, named, job=job.name, key=job.name, pure=False)
+        del named
         names = {future.key: name for future, name in zip(futures, videos, strict=True)}
         for future in as_completed(futures, loop=client.loop):
             try:

@@ -36,8 +36,9 @@ def frame_results(
     """Tracks are numbered from 0 as they come, since those who never count leave gaps."""
     numbers: dict[int, tuple[int, float]] = {}  # with the time when last seen
     unused, size = count(), view.source_size
-    network = model.network
-    scorer = ResumedScorer(network, journal) if journal else Scorer(network, past_only=live)
+    scorer = Scorer(model.network, past_only=live)
+    if journal:
+        scorer = ResumedScorer(model.network, journal, model.sampling)
     for seen, actions in _with_actions(_keyframe_scores(stretches, model, view, scorer), live):
         found, entities = model.rules.persons(seen.entities, size), seen.entities
         for track in found.track.tolist():

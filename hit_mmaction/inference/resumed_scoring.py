@@ -6,6 +6,8 @@ from typing import Any
 from hit_mmaction.models.scoring_loop import Scored, Scorer
 from hit_mmaction.runtime.journal import Journal
 from hit_mmaction.structures.scene import Scene
+from hit_mmaction.video.frames import MEMORY_SECONDS
+from hit_mmaction.video.sampling import Sampling
 
 
 class ResumedScorer(Scorer):
@@ -14,11 +16,13 @@ class ResumedScorer(Scorer):
     The model sees the last of the journal's stretches once more, to fill its memory of the past.
     """
 
-    def __init__(self, network: Any, journal: Journal) -> None:
+    def __init__(self, network: Any, journal: Journal, sampling: Sampling) -> None:
         super().__init__(network)
         self._log = journal.log("scores")
         last_step = self._log.last_key[0] if self._log.last_key else 0
-        self._remember_from = last_step - getattr(network.roi_head, "memory_reach", 0)
+        # A pass may stand in for later ones, so the memory depends on passes before it too.
+        reused = (MEMORY_SECONDS * sampling.fps + sampling.stretch_ticks) / sampling.step
+        self._remember_from = last_step - getattr(network.roi_head, "memory_reach", 0) - reused
         self._repeats = 0  # stretches that the model still holds, and whose scores are out already
 
     def add(self, clips: Sequence[Any], samples: Sequence[Any]) -> list[Scored]:

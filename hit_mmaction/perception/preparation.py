@@ -82,6 +82,7 @@ class _Video(NamedTuple):
     name: str
     source: _Source
     part: Path
+    looks: dict[int, Look]  # by frame: those that were taken to learn the actor head
 
 
 def prepare(
@@ -141,7 +142,7 @@ def prepare(
             for name, source in sources.items()
         }
         pending = {
-            name: _Video(name, sources[name], part)
+            name: _Video(name, sources[name], part, learnt.looks.pop(name, {}))
             for name, part in parts.items()
             if not is_whole_archive(part)
         }
@@ -157,7 +158,7 @@ def prepare(
             ):
                 _note(dict(done), pending, outcome)
         elif pending:
-            task = _task(perceivers(), head, keyframes_only, learnt.looks)
+            task = _task(perceivers(), head, keyframes_only)
             with VideoBar(dict.fromkeys(pending, 1)) as bar:
                 faults = {name: task(pending[name], partial(bar.show, name)) for name in pending}
             _note(faults, pending, outcome)
@@ -231,21 +232,16 @@ def _load_task(
     keyframes_only: bool,
     device: str | None,
 ) -> Task:
-    return _task(load(device), head, keyframes_only, {})
+    return _task(load(device), head, keyframes_only)
 
 
-def _task(
-    perceivers: Perceivers,
-    head: ActorHead | None,
-    keyframes_only: bool,
-    looks: dict[str, dict[int, Look]],
-) -> Task:
+def _task(perceivers: Perceivers, head: ActorHead | None, keyframes_only: bool) -> Task:
     """What writes a video's part, and gives None, or the error that leaves the video out."""
     if head:
         _ = perceivers.detr  # A failure to load it is no fault of one video.
 
     def write_part(video: _Video, report: Report) -> Exception | None:
-        name, source, part = video
+        name, source, part, looks = video
         fold = head.card.folds.get(video_key(name)) if head else None
         (place := part.with_suffix(_JOURNAL)).mkdir(exist_ok=True)
         # A worker that was given up for dead may be at this video still, or have finished it.
@@ -255,7 +251,7 @@ def _task(
                     with VideoReader(*source) as reader:
                         frames = _counted(reader, report)
                         frames = _each_second(frames) if keyframes_only else frames
-                        perception = perceivers.of(name, head, fold, looks.pop(name, None))
+                        perception = perceivers.of(name, head, fold, looks)
                         found = perceive(frames, journalled(perception, journal), reader.size)
                         arrays = _tables(((at.frame, seen) for at, seen in found), reader.gaps)
                 except (InputError, OSError) as error:

@@ -17,7 +17,7 @@ Size = tuple[int, int]
 
 MAX_SIDE = 8192
 MAX_PIXELS = MAX_SIDE * 4320
-_MEMORY_SECONDS = 10
+MEMORY_SECONDS = 10
 _MAX_SCALERS = 8
 _MAX_PIXEL_ASPECT = 8  # Beyond it, the header is wrong.
 # FFmpeg's numbers for colour tags. Its scaler fails on any other matrix than these.
@@ -45,7 +45,7 @@ def memory_period(time: float) -> int:
 
     So small errors cannot pile up, and a run that carries on in mid-video soon matches a whole one.
     """
-    return int(time // _MEMORY_SECONDS)
+    return int(time // MEMORY_SECONDS)
 
 
 def display_size(size: Size, pixel_aspect: float) -> Size:

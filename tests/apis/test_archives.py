@@ -95,6 +95,8 @@ def test_a_long_video_carries_on_to_the_same_files(checkpoint, tmp_path, monkeyp
     monkeypatch.setattr(
         "hit_mmaction.outputs.annotated_video.draw_result", lambda rgb, *_, **__: rgb
     )
+    for module in ("video.frames", "inference.resumed_scoring"):
+        monkeypatch.setattr(f"hit_mmaction.{module}.MEMORY_SECONDS", 0.5)
     monkeypatch.setattr(video_pieces, "_PIECE_SECONDS", 2.0)
     passes, pool = [], HITDetector.pool
     monkeypatch.setattr(HITDetector, "pool", lambda *all: passes.append(1) or pool(*all))
@@ -114,7 +116,7 @@ def test_a_long_video_carries_on_to_the_same_files(checkpoint, tmp_path, monkeyp
         with pytest.raises(MemoryError) if ending == "kill" else nullcontext():
             work("resumed")
     ending = None
-    assert (work("resumed") < 0.75 * work("whole")).all()
+    assert (work("resumed") < 0.85 * work("whole")).all()
     whole, resumed = (tmp_path / out / "long" for out in ("whole", "resumed"))
     assert [*filter(lambda path: path.is_dir(), resumed.parent.iterdir())] == [resumed]
     found, expected = (vars(read_results(each / "scores.csv.gz")) for each in (resumed, whole))

@@ -177,6 +177,7 @@ def test_a_video_that_was_stopped_is_not_looked_at_again(dataset, hit, monkeypat
         return find(perception, frames, size)
 
     monkeypatch.setattr(networks.NetworkPerception, "find", counted)
+    monkeypatch.setattr("hit_mmaction.video.frames.MEMORY_SECONDS", 0.09)  # three frames
     stop_at = None
     assert hit(dataset, "--every", 1) == 0
     whole, expected = [*looks], gzip.decompress((dataset / "detections.json.gz").read_bytes())
@@ -185,6 +186,6 @@ def test_a_video_that_was_stopped_is_not_looked_at_again(dataset, hit, monkeypat
     looks[:], stop_at = [], 4
     assert hit(dataset, "--every", 1) == 130
     stop_at = None
-    assert hit(dataset, "--every", 1) == 0 and looks == whole
+    assert hit(dataset, "--every", 1) == 0 and looks == whole[:4] + whole[3:]
     assert gzip.decompress((dataset / "detections.json.gz").read_bytes()) == expected
     assert not any(dataset.glob(".prepare/*.journal"))

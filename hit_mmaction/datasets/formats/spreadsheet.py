@@ -9,12 +9,16 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import atomic_path
+
+# Only reading needs pandas, which `hit detect` should not wait for.
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_BYTES = 2**31  # of text: some 40 million detections
 _HEAD_BYTES = 2**18
@@ -49,7 +53,7 @@ class Table:
     """
 
     path: Path
-    cells: pd.DataFrame
+    cells: "pd.DataFrame"
     texts: Collection[str] = ()
 
     def __len__(self) -> int:
@@ -83,6 +87,8 @@ class Table:
 
         Empty cells are refused unless ``empty`` gives their value, here and in the methods below.
         """
+        import pandas as pd
+
         self._refuse_empty(column, empty)
         codes, cells = pd.factorize(self.cells[column], use_na_sentinel=False)
         texts = [empty if pd.isna(cell) else unescape_text(str(cell).strip()) for cell in cells]
@@ -118,6 +124,8 @@ class Table:
         return boxes
 
     def _parse(self, column: str, empty: float | None, *, whole: bool) -> np.ndarray:
+        import pandas as pd
+
         self._refuse_empty(column, empty)
         cells = self.cells[column]
         if cells.dtype.kind not in "iuf":
@@ -168,6 +176,8 @@ def read_table(
         header: If false, the table starts at the first row with a number in it.
         verbatim: A column whose name starts with one of these keeps its case and its spaces.
     """
+    import pandas as pd
+
     path = Path(path)
     with _reading(path):
         content = _read_bytes(path, MAX_BYTES + 1)
