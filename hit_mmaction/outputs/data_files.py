@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import warnings
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -85,6 +86,11 @@ class ResultsWriter(OutputWriter):
         if self._file.tell() > _MAX_RESULTS_BYTES and not self.job.keeps_large_csv:
             self._file.close()
             (self.folder / RESULTS).unlink()
+            warnings.warn(
+                f"{RESULTS} is left out where it would pass {_MAX_RESULTS_BYTES / 1e6:g} MB. "
+                f"{SCORES} holds the same numbers, and `--format csv` keeps both.",
+                stacklevel=1,
+            )
 
 
 class EventsWriter(OutputWriter):

@@ -49,7 +49,8 @@ def test_scores_hold_all_that_a_large_results_csv_would(checkpoint, data, tmp_pa
     monkeypatch.setattr(data_files, "_MAX_RESULTS_BYTES", 2000)
     monkeypatch.setattr(data_files, "_BLOCK_ROWS", 7)
     inferencer, video = HITInferencer(checkpoint, entities=data), data / "videos/test_000.mp4"
-    small = inferencer.write(video, tmp_path / "small", draw=False).folder
+    with pytest.warns(UserWarning, match="--format csv"):
+        small = inferencer.write(video, tmp_path / "small", draw=False).folder
     large = inferencer.write(video, tmp_path / "large", draw=False, formats=["csv"]).folder
     assert not (small / "results.csv").exists()
 
