@@ -3,7 +3,6 @@
 from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
@@ -25,15 +24,17 @@ class Zone:
         name: What events in it are tagged with.
         points: Its corners as x and y: in pixels or, if none is above 1, in fractions of the frame.
         ignore: Whether people in it get no results.
-        by: The point of a person's box that decides whether they are in it.
+        by: The point of a person's box that decides whether they are in it: "feet" or "centre".
     """
 
     name: str
     points: Sequence[tuple[float, float]]
     ignore: bool = False
-    by: Literal["feet", "centre"] = "feet"
+    by: str = "feet"
 
     def __post_init__(self) -> None:
+        if self.by not in ("feet", "centre"):
+            raise InputError(f"The zone {self.name!r} goes by {self.by!r}. Give feet or centre.")
         corners = np.array(self.points, float)
         if corners.shape[1:] != (2,) or len(corners) < 3 or not np.isfinite(corners).all():
             raise InputError(

@@ -86,7 +86,8 @@ def _take_cameras(keys: dict[str, Any], path: Path) -> list[Camera]:
 
 
 def _take_options(keys: dict[str, Any], path: Path) -> dict[str, Any]:
-    options: dict[str, Any] = {}
+    # A `blur:` with no value means what `--blur` by itself does.
+    options: dict[str, Any] = dict(blur="yes") if "blur" in keys else {}
     for name in (field.name for field in fields(WatchOptions)):
         if (value := keys.pop(name, None)) is not None:
             text = typed(value, str, f"{path}, {name}", "Give one value.")
@@ -94,8 +95,9 @@ def _take_options(keys: dict[str, Any], path: Path) -> dict[str, Any]:
     if "out" in options:
         options["out"] = path.parent / Path(options["out"]).expanduser()
     for name, if_yes, if_no in (("blur", "bodies", None), ("record", "clips", "none")):
-        if (word := options.get(name, "").lower()) in (*YES, *NO):
-            options[name] = if_yes if word in YES else if_no
+        if name in options:
+            word = options[name].lower()
+            options[name] = if_yes if word in YES else if_no if word in NO else word
     try:
         WatchOptions(**options)
     except InputError as error:

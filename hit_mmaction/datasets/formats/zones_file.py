@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
@@ -32,7 +32,7 @@ class ZoneLists(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
 
 class _Polygon(msgspec.Struct, forbid_unknown_fields=True):
     points: tuple[tuple[float, float], ...]
-    by: Literal["feet", "centre", "center"] = "feet"
+    by: str = "feet"
 
 
 def read_zones(given: Zones) -> tuple[Zone, ...]:
@@ -49,6 +49,6 @@ def _zone(name: str, given: object, ignore: bool, place: str) -> Zone:
     fields = given if isinstance(given, dict) else dict(points=given)
     polygon = typed(fields, _Polygon, f"{place}, zone {name!r}", _REMEDY)
     try:
-        return Zone(name, polygon.points, ignore, "feet" if polygon.by == "feet" else "centre")
+        return Zone(name, polygon.points, ignore, polygon.by.lower().replace("center", "centre"))
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
