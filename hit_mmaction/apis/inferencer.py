@@ -29,10 +29,12 @@ from hit_mmaction.runtime.journal import Journal
 from hit_mmaction.structures.min_scores import MinScore, choose_thresholds
 from hit_mmaction.tubes.events import MIN_DURATION
 from hit_mmaction.upstream.process import import_own_module
+from hit_mmaction.video.live import Turns
 from hit_mmaction.video.reader import Video
 from hit_mmaction.video.sources import Source, is_camera, is_stream, short_name, source_name
 from hit_mmaction.watch.camera_file import plan_watch
 from hit_mmaction.watch.cameras import Camera, Cameras
+from hit_mmaction.watch.model_use import cameras_at_once, warm_up
 from hit_mmaction.watch.watcher import Watcher
 from hit_mmaction.words.action_list import Actions
 from hit_mmaction.words.making import make_model
@@ -251,7 +253,9 @@ class HITInferencer:
             return self(camera.source, live=True, **own)
 
         plan = plan_watch(cameras, **options)
-        return Watcher(plan.cameras, detect, self.thresholds, plan.options)
+        warm_up(self.model)
+        turns = Turns(cameras_at_once(self.model, self._perceivers.settings))
+        return Watcher(plan.cameras, detect, self.thresholds, plan.options, turns)
 
     def write(
         self,

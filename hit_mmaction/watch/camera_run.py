@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import torch
+
 from hit_mmaction.errors import InputError
 from hit_mmaction.inference.detection import Detection
 from hit_mmaction.structures.results import FrameResult
@@ -70,10 +72,13 @@ class CameraRun:
         self.camera, self.status, self._shared = camera, CameraStatus(), shared
         self._lock = threading.Lock()
         self._connection: tuple[Detection, Alerts, ClipRecorder | None] | None = None
-        self._next_track = 0
+        self._next_track, self._threads = 0, torch.get_num_threads()
 
     def run(self) -> None:
         """Return when watching stops, or a file has ended."""
+        # On first use, a thread takes the count that any other last set, perhaps for one call.
+        torch.get_num_threads()
+        torch.set_num_threads(self._threads)
         pause, stopping = _FIRST_PAUSE, self._shared.stopping
         while not stopping.is_set():
             began = time.monotonic()

@@ -39,9 +39,10 @@ class Watcher:
         detect: Callable[[Camera], Detection],
         thresholds: Mapping[str, float],
         options: WatchOptions,
+        turns: Turns,
     ) -> None:
         self._cameras, self._detect, self._thresholds = cameras, detect, thresholds
-        self._options, self._runs = options, list[CameraRun]()
+        self._options, self._turns, self._runs = options, turns, list[CameraRun]()
         self._records = Backlog("The program that reads the records")
         self._receivers: list[Callable[[Record], None]] = [self._records.put]
         self._publishing, self._stopping = threading.Lock(), threading.Event()
@@ -85,7 +86,7 @@ class Watcher:
                 started.set_exception(error)
                 return
             common = (self._detect, self._thresholds, self._options, space, self._publish)
-            shared = Shared(*common, self._stopping, Turns(), Load())
+            shared = Shared(*common, self._stopping, self._turns, Load())
             self._runs = [CameraRun(camera, shared) for camera in self._cameras]
             threads = [
                 threading.Thread(target=run.run, name=run.camera.name, daemon=True)
@@ -96,7 +97,7 @@ class Watcher:
             started.set_result(None)
             while not self._is_asked_to_stop and any(thread.is_alive() for thread in threads):
                 time.sleep(_POLL)
-            self._wind_down(threads, shared.turns)
+            self._wind_down(threads)
 
     def _open_receivers(self, resources: ExitStack) -> DiskSpace | None:
         options, space, log = self._options, None, None
@@ -123,7 +124,7 @@ class Watcher:
             for receive in self._receivers:
                 receive(record)
 
-    def _wind_down(self, threads: list[threading.Thread], turns: Turns) -> None:
+    def _wind_down(self, threads: list[threading.Thread]) -> None:
         self._stopping.set()
         for run in self._runs:
             run.stop_reading()
@@ -132,7 +133,7 @@ class Watcher:
             thread.join(max(deadline - time.monotonic(), 0))
         # After those who are still computing. The others wait on a silent stream, and time out.
         with ExitStack() as taken:
-            for _ in range(turns.at_once):
-                taken.enter_context(turns.take())
+            for _ in range(self._turns.at_once):
+                taken.enter_context(self._turns.take())
             for run in self._runs:
                 run.end_events("Watching was stopped.")
