@@ -16,7 +16,14 @@ from av.stream import Disposition
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.video.frames import check_size
-from hit_mmaction.video.sources import Source, is_camera, is_stream, open_container, source_name
+from hit_mmaction.video.sources import (
+    LONGEST_SILENCE,
+    Source,
+    is_camera,
+    is_stream,
+    open_container,
+    source_name,
+)
 from hit_mmaction.video.transport_stream import find_fault
 
 # In these, a packet is a frame. In MPEG streams it may be half of one, or have no time.
@@ -196,8 +203,12 @@ class Demuxer:
                             origin = now - stamp - self._waiting_period
                         stamp = stamp + self._waiting_period if origin is None else now - origin
                         packet.pts = round(stamp / self.tick)
-                    errors = 0
+                    errors, waited = 0, time.monotonic() - asked
                     yield packet
+                    # FFmpeg hands over its last packet at the timeout, and would then wait again.
+                    if self._is_remote and waited >= LONGEST_SILENCE:
+                        self.ending = f"{self.name} cannot be read further (it fell silent)."
+                        return
                     asked = time.monotonic()
                 return
             except IndexError:  # PyAV's, at the end, if damage has made up further streams.

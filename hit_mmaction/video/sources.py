@@ -19,7 +19,7 @@ _ANY_URL = re.compile(r"\s*[a-z][a-z\d+]+:/", re.I)
 _GENERIC_STEMS = {"", "index", "playlist", "master", "manifest", "chunklist"}
 _CAMERA = re.compile(r"[0-9]+|/dev/(video[0-9]+|v4l/.+)|video=.+")
 _CAMERA_FORMAT = {"darwin": "avfoundation", "win32": "dshow"}.get(sys.platform, "v4l2")
-_TIMEOUT = 15.0  # seconds of silence from a stream
+LONGEST_SILENCE = 15.0  # seconds, after which a stream has ended
 
 Source = str | Path | int
 
@@ -68,7 +68,7 @@ def open_container(source: Source) -> InputContainer:
     # Opening decodes a little, so the limit on size applies here too.
     options = {"max_pixels": str(2 * MAX_PIXELS)}
     if is_stream(source):
-        address, timeout = openable_url(address), _TIMEOUT
+        address, timeout = openable_url(address), LONGEST_SILENCE
         remedy = "Check the address, any password, and that the stream is running."
         # UDP loses packets whenever the network or this machine is busy, and firewalls stop it.
         options["rtsp_flags"] = "prefer_tcp"

@@ -11,7 +11,7 @@ import pytest
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.structures.zones import Zone
-from hit_mmaction.video import sources
+from hit_mmaction.video import demuxer, sources
 from hit_mmaction.video.reader import VideoReader
 from hit_mmaction.watch import camera_run, pace, watcher
 from hit_mmaction.watch.camera_file import plan_watch
@@ -36,7 +36,8 @@ def test_a_camera_that_refuses_breaks_or_stalls_comes_back_and_leaks_nothing(
     lying, tmp_path, monkeypatch, caplog
 ):
     monkeypatch.setattr(camera_run, "_LONGEST_PAUSE", 0.01)
-    monkeypatch.setattr(sources, "_TIMEOUT", 1.0)
+    for module in (sources, demuxer):
+        monkeypatch.setattr(module, "LONGEST_SILENCE", 2.0)
     fates, done = itertools.chain(["refuse"] * 3, ["stall"], itertools.repeat("break")), []
 
     def answer(request):
