@@ -18,7 +18,7 @@ from hit_mmaction.perception.actors.head import stored_head
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_checkpoint_scores_as_the_graphs_that_were_exported_from_it(
     demo_data, monkeypatch, version
 ):

@@ -174,7 +174,7 @@ class HITCheckpointHook(Hook):
                 )
             runner.logger.info("The classes are new, so their weights start afresh.")
             own = getattr(model.roi_head.classifier, "class_weights", [""])
-            fresh = tuple(f"roi_head.classifier.{prefix}" for prefix in own)
+            fresh = (*(f"roi_head.classifier.{part}" for part in own), "roi_head.pose_classifier.")
             state.update({name: wanted[name] for name in wanted if name.startswith(fresh)})
         if card and training:
             self._trained_on |= {*card.trained_on}

@@ -13,6 +13,7 @@ from torch import Tensor
 from hit_mmaction.models.batching import HeadInputs
 from hit_mmaction.models.detector import HITDetector
 from hit_mmaction.models.roi_head import HITRoIHead
+from hit_mmaction.models.trails import trail_offsets
 from hit_mmaction.structures.keypoints import NUM_JOINTS
 from hit_mmaction.video.random_access import probe, read_frames
 from hit_mmaction.video.sampling import Sampling
@@ -85,11 +86,17 @@ def sample_head_inputs(features: Tensor, counts: Sequence[int], head: HITRoIHead
     keypoints = torch.rand(len(persons), NUM_JOINTS, 3, generator=random)
     keypoints[..., :2] *= 256
     keypoints[1::3] = 0  # Some have no pose.
+    boxes = sample_boxes(len(persons), 256, 256)
+    corners = F.pad(boxes.unflatten(1, (2, 2)), (0, 1), value=1)
+    length = len(trail_offsets(head.trail_reach or 0))
+    trails = torch.cat([keypoints, corners], 1)[:, None].repeat(1, length, 1, 1)
+    trails[..., :2] += 8 * torch.linspace(-1, 1, length)[:, None, None] * trails[..., :2].sin()
+    trails[::2, : length // 2] = 0  # Some have only just come into view.
     return HeadInputs(
         persons=persons,
         person_keyframe=of_person,
         person_step=of_person + reach,
-        boxes=sample_boxes(len(persons), 256, 256),
+        boxes=boxes,
         keypoints=keypoints,
         objects=objects,
         object_keyframe=of_object,
@@ -98,4 +105,5 @@ def sample_head_inputs(features: Tensor, counts: Sequence[int], head: HITRoIHead
         memory=memory,
         memory_step=torch.randint(3 * reach + 1, (len(memory),), generator=random),
         movement=torch.rand(len(persons), head.movement_channels, generator=random),
+        trails=trails,
     )

@@ -36,17 +36,18 @@ _FILES = (
 )
 _INT8_CLIPS = 16  # for calibration, from all its videos together
 # What the first axis of each of the head's inputs counts.
-_ROWS = dict(zip(HeadInputs._fields, "PPPPPOOHHRRP", strict=True))
+_ROWS = dict(zip(HeadInputs._fields, "PPPPPOOHHRRPP", strict=True))
 
 
 class _FlatHead(nn.Module):
-    def __init__(self, head: HITRoIHead) -> None:
+    def __init__(self, head: HITRoIHead, names: Sequence[str]) -> None:
         super().__init__()
-        self.head = head
+        self.head, self.names = head, names
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, Tensor]:
-        *columns, past_only = tensors
-        inputs = HeadInputs(*columns)
+        columns = dict(zip(self.names, tensors, strict=True))
+        past_only = columns.pop("past_only")
+        inputs = HeadInputs(**columns)
         # Runtimes get reductions over no rows wrong, so each kind gains a row that nobody sees.
         unseen = -self.head.memory_reach - 1
         padded = {
@@ -120,7 +121,10 @@ def _write_head(head: HITRoIHead, path: Path) -> None:
     examples = {**inputs._asdict(), "past_only": torch.tensor(False)}
     if not head.movement_reach:
         del examples["movement"]
-    write_onnx(_FlatHead(head), examples, {name: {0: rows} for name, rows in _ROWS.items()}, path)
+    if head.trail_reach is None:
+        del examples["trails"]
+    axes = {name: {0: rows} for name, rows in _ROWS.items()}
+    write_onnx(_FlatHead(head, [*examples]), examples, axes, path)
 
 
 def _check(

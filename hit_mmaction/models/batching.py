@@ -1,5 +1,6 @@
 """From pooled scenes to the tensors of one call of the head."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -32,6 +33,7 @@ class HeadInputs(NamedTuple):
         memory: ``[R, C]``.
         memory_step: ``[R]``.
         movement: ``[P, M]``, for a head that takes it.
+        trails: ``[P, T, POINTS, 3]`` from ``trails_of``, likewise.
     """
 
     persons: Tensor
@@ -46,6 +48,7 @@ class HeadInputs(NamedTuple):
     memory: Tensor
     memory_step: Tensor
     movement: Tensor = torch.zeros(0, 0)
+    trails: Tensor = torch.zeros(0, 0)
 
     def with_features(self, change: Callable[[Tensor], Tensor]) -> "HeadInputs":
         """The same, with a change to every kind of RoI feature."""
@@ -79,9 +82,9 @@ def steps_in_reach(scenes: Sequence[PooledScene], reach: int) -> range:
 
 
 def batch_groups(groups: Sequence[Group], bank: MemoryBank) -> HeadInputs:
-    """Join groups, whose entries ``bank`` scales for their age."""
+    """Join groups, whose entries ``bank`` scales for their age. The head adds any trails."""
     nothing = groups[0].scenes[0].features[:0].detach().float()
-    columns: dict[str, list] = {name: [] for name in HeadInputs._fields}
+    columns: dict[str, list] = defaultdict(list)
     freshness, first_keyframe = [], 0
     for index, (scenes, memory) in enumerate(groups):
         first_step = index * _STEPS_APART
@@ -101,7 +104,7 @@ def batch_groups(groups: Sequence[Group], bank: MemoryBank) -> HeadInputs:
         runs = (torch.cat([*run]) for _, run in groupby(parts, lambda part: part.device))
         return _joined([run.to(nothing.device, non_blocking=True) for run in runs])
 
-    inputs = HeadInputs(*map(join, columns.values()))
+    inputs = HeadInputs(**{name: join(parts) for name, parts in columns.items()})
     return inputs._replace(memory=inputs.memory * join(freshness).float()[:, None])
 
 

@@ -17,7 +17,7 @@ from hit_mmaction.runtime.graph import Graph, join_items
 from hit_mmaction.runtime.precision import fast_dtype
 from hit_mmaction.structures.model_card import META_KEY, ModelCard
 
-VERSION = 3  # 2 added the head's optional input `movement`, and 3 its second output.
+VERSION = 4  # 2 added the head's optional input `movement`, 3 its second output, and 4 `trails`.
 CARD, BACKBONE, HEAD = "card.json", "backbone.onnx", "head.onnx"
 INT8_BACKBONE, INT8_WEIGHTS = "backbone_int8.xml", "backbone_int8.bin"
 CLIPS = "clips"  # the backbone's input
@@ -25,7 +25,7 @@ CLIPS = "clips"  # the backbone's input
 # Those of the head's options that matter outside its graph.
 _HEAD_OPTIONS = (
     *("in_channels", "num_classes", "featmap_stride"),
-    *("memory_reach", "memory_persons", "movement_reach", "edge_aware", "posture"),
+    *("memory_reach", "memory_persons", "movement_reach", "edge_aware", "posture", "trail_reach"),
 )
 
 

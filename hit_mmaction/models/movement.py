@@ -75,21 +75,24 @@ def describe_movement(scene: Scene, reach: int, *, edge_aware: bool = False) -> 
     if not len(scene.persons):
         return np.zeros((0, CHANNELS), np.float32)
     steps, everyone, *_ = scene.around
-    whole = (
-        _share_in_sight(scene, reach) >= _IN_SIGHT if edge_aware else np.ones(len(everyone), bool)
-    )
-    return _describe(everyone, steps, reach, whole[:, None])[_own_rows(scene)]
+    whole = whole_boxes(scene, reach) if edge_aware else np.ones(len(everyone), bool)
+    return _describe(everyone, steps, reach, whole[:, None])[own_rows(scene)]
 
 
 def in_sight(scene: Scene, reach: int) -> np.ndarray:
     """``[P]`` from 1 for a person who is in the picture, to 0 for one who is mostly out of it."""
     if not len(scene.persons):
         return np.zeros(0)
-    share = _share_in_sight(scene, reach)[_own_rows(scene)]
+    share = _share_in_sight(scene, reach)[own_rows(scene)]
     return np.interp(share, (_OUT_OF_SIGHT, _IN_SIGHT), (0, 1))
 
 
-def _own_rows(scene: Scene) -> np.ndarray:
+def whole_boxes(scene: Scene, reach: int) -> np.ndarray:
+    """For everyone in the surroundings, whether no edge of the frame has cut their box short."""
+    return _share_in_sight(scene, reach) >= _IN_SIGHT
+
+
+def own_rows(scene: Scene) -> np.ndarray:
     """Where the scene's persons are among those of its surroundings."""
     own, (_, everyone, first, _) = scene.persons, scene.around
     keys = keys_of(everyone.keyframe, everyone.track)

@@ -2,6 +2,6 @@
 
 # ruff: noqa: F401
 
-from hit_mmaction.models import detector, phrase_classifier, pose_encoder
+from hit_mmaction.models import detector, phrase_classifier, pose_encoder, trail_encoder
 from hit_mmaction.models.backbones import colours, xclip
 from hit_mmaction.models.interaction import fusion

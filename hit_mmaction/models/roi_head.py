@@ -9,7 +9,7 @@ import torch
 from mmengine.model import BaseModule
 from mmengine.registry import MODELS
 from mmengine.structures import BaseDataElement, InstanceData
-from torch import Tensor
+from torch import Tensor, nn
 
 from hit_mmaction.errors import InputError
 from hit_mmaction.models.batching import Group, HeadInputs, batch_groups, steps_in_reach
@@ -24,8 +24,11 @@ from hit_mmaction.models.memory import Entry, MemoryBank, scene_entries
 from hit_mmaction.models.movement import CHANNELS as MOVEMENT_CHANNELS
 from hit_mmaction.models.movement import in_sight
 from hit_mmaction.models.person_sampler import PersonSampler, draw_actors
+from hit_mmaction.models.pose_encoder import PoseEncoder
 from hit_mmaction.models.posture import CUES
 from hit_mmaction.models.scoring_loop import MemoryQueue
+from hit_mmaction.models.trail_encoder import TrailEncoder
+from hit_mmaction.models.trails import trails_of
 from hit_mmaction.structures.scene import Scene
 
 # One clip's pooled scenes, by where their person boxes came from: "labelled" or "detected".
@@ -51,6 +54,10 @@ class HITRoIHead(BaseModule):
         edge_aware: A box that the frame's edge cuts short is no movement, and someone who is mostly
             out of the picture gets low scores. Otherwise leaving can look like falling.
         posture: Add the cues of ``describe_posture`` to movement, as a person's last channels.
+        trail_reach: The pose encoder sees each person's joints and box within so many steps, or
+            within ``movement_reach`` if that is less. The paper's, with None, sees one pose.
+        pose_vote: Above 0, the pose encoder learns from a classifier and a loss of its own, and
+            that classifier has this share in the logits of testing.
         streams: ``"rgb"``, ``"pose"``, both, or neither for the bare backbone and classifier.
         units: Any of ``"person"``, ``"object"``, ``"hand"`` and ``"memory"``.
         ima: Whether the streams use intra-modality aggregation.
@@ -59,7 +66,7 @@ class HITRoIHead(BaseModule):
         centred: Subtract the training persons' mean from RoI features and from movement.
         feature_dropout: On those. Cached features have no other augmentation.
         fusion: The neck's config; ``AFM`` by default.
-        pose_encoder: Its config; ``PoseEncoder`` by default.
+        pose_encoder: Its config; ``PoseEncoder`` by default, or ``TrailEncoder`` for trails.
         classifier: Its config; ``ActionClassifier`` by default.
         sampler: Options of ``PersonSampler``.
         train_cfg: Unused. The detector passes it.
@@ -87,6 +94,8 @@ class HITRoIHead(BaseModule):
         movement_reach: int = 0,
         edge_aware: bool = False,
         posture: bool = False,
+        trail_reach: int | None = None,
+        pose_vote: float = 0.0,
         streams: Sequence[str] = STREAMS,
         units: Sequence[str] = UNITS,
         ima: bool = True,
@@ -106,6 +115,12 @@ class HITRoIHead(BaseModule):
         self.featmap_stride = featmap_stride
         if posture and not movement_reach:
             raise InputError("The head's posture cues need a movement_reach, such as 40.")
+        if not 0 <= pose_vote <= 1:
+            raise InputError(f"The head's pose_vote is {pose_vote}. Give a share, from 0 to 1.")
+        if trail_reach is not None and trail_reach < 0:
+            raise InputError(f"The head's trail_reach is {trail_reach}. Give 0 or more, or None.")
+        # A scene's surroundings end at the reach of movement.
+        self.trail_reach = None if trail_reach is None else min(trail_reach, movement_reach)
         movement_channels = MOVEMENT_CHANNELS + posture * len(CUES) if movement_reach else 0
         self.feature_input = FeatureInput(in_channels, centred=centred, dropout=feature_dropout)
         self.movement_input = FeatureInput(
@@ -117,7 +132,8 @@ class HITRoIHead(BaseModule):
         self.remembers = bool(streams and num_layers and "memory" in units)
         self.pose_encoder = self.interaction = neck = None
         if "pose" in streams:
-            self.pose_encoder = _build("PoseEncoder", pose_encoder, out_channels=channels)
+            encoder = PoseEncoder if trail_reach is None else TrailEncoder
+            self.pose_encoder = _build(encoder, pose_encoder, out_channels=channels)
         if len(streams) > 1:
             neck = _build("AFM", fusion, channels=channels, dropout=dropout)
         if streams:
@@ -137,6 +153,11 @@ class HITRoIHead(BaseModule):
         self.classifier = _build(
             ActionClassifier, classifier, in_channels=width, num_classes=num_classes
         )
+        self.pose_vote, self.pose_classifier = pose_vote, None
+        if pose_vote and "pose" in streams:
+            # Any classifier may stand here, and only a call tells how many logits it gives.
+            num_logits = self.classifier(torch.zeros(0, width)).shape[1]
+            self.pose_classifier = nn.Linear(channels, num_logits)
         self.class_names: tuple[str, ...] = ()
         self.register_buffer("_anchor", torch.zeros(0), persistent=False)
         self.sampler = PersonSampler(**(sampler or {}))
@@ -160,15 +181,38 @@ class HITRoIHead(BaseModule):
 
     def forward(self, inputs: HeadInputs, *, past_only: bool = False) -> Tensor:
         """``[P, ...]`` logits. ``past_only`` hides the memory of later steps."""
+        logits, of_pose = self.separate_logits(inputs, past_only=past_only)
+        return logits if of_pose is None else logits + self.pose_vote * (of_pose - logits)
+
+    def separate_logits(
+        self, inputs: HeadInputs, *, past_only: bool = False
+    ) -> tuple[Tensor, Tensor | None]:
+        """The classifier's logits, and the pose classifier's if there is one."""
         inputs = inputs.with_features(self.feature_input)
-        persons, encode = inputs.persons, self.pose_encoder
+        persons, poses, of_pose = inputs.persons, None, None
+        if self.pose_encoder is not None:
+            given = (
+                (inputs.keypoints, inputs.boxes) if self.trail_reach is None else (inputs.trails,)
+            )
+            poses = self.pose_encoder(*given)
+            if self.pose_classifier is not None:
+                of_pose, poses = self.pose_classifier(poses).float(), poses.detach()
         if self.interaction is not None:
-            poses = encode(inputs.keypoints, inputs.boxes) if encode else None
             keys = inputs.keys(self.memory_reach, past_only=past_only)
             persons = persons + self.interaction(poses, keys)
         if self.movement_reach:
             persons = torch.cat([persons, self.movement_input(inputs.movement)], 1)
-        return self.classifier(persons)
+        return self.classifier(persons), of_pose
+
+    def batch(self, groups: Sequence[Group], bank: MemoryBank) -> HeadInputs:
+        """``batch_groups``, with the trails that this head takes."""
+        inputs = batch_groups(groups, bank)
+        if self.trail_reach is None:
+            return inputs
+        scenes = (part.scene for group in groups for part in group.scenes)
+        trails = [trails_of(s, self.trail_reach, edge_aware=self.edge_aware) for s in scenes]
+        joined = torch.from_numpy(np.concatenate(trails))
+        return inputs._replace(trails=joined.to(inputs.persons.device, non_blocking=True))
 
     def probabilities(self, inputs: HeadInputs, *, past_only: bool = False) -> Tensor:
         """``[P, num_classes]``."""
@@ -229,10 +273,10 @@ class HITRoIHead(BaseModule):
             memory.update((step, entry) for step, entry in own.items() if step in steps)
             groups.append(Group(scenes, memory))
 
-        inputs = batch_groups(groups, self.bank)
+        inputs = self.batch(groups, self.bank)
         self.feature_input.observe(inputs.persons)
         self.movement_input.observe(inputs.movement)
-        logits = self(inputs)
+        logits, of_pose = self.separate_logits(inputs)
         drawn = [group.scenes[0].scene for group in groups]
         persons = [scene.persons for scene in drawn]
         trained = np.flatnonzero(np.concatenate([part.trained for part in persons]))
@@ -251,6 +295,10 @@ class HITRoIHead(BaseModule):
             for array in (trained, targets)
         )
         losses = self.classifier.loss(logits[rows], wanted)
+        if of_pose is not None:
+            # Beside RoI features, which fit the training videos much sooner, it would learn little.
+            own_losses = self.classifier.loss(of_pose[rows], wanted)
+            losses |= {f"{name}_of_pose": loss for name, loss in own_losses.items()}
         self._remember(written, sum(loss.item() for loss in losses.values()))
         return losses
 
@@ -277,7 +325,7 @@ class HITRoIHead(BaseModule):
     @torch.no_grad()
     def score(self, groups: Sequence[Group], *, past_only: bool = False) -> list[np.ndarray]:
         """For each scene, ``[P, num_classes]``: each action's probability times the box's score."""
-        inputs = batch_groups(groups, MemoryBank())
+        inputs = self.batch(groups, MemoryBank())
         scenes = [part.scene for group in groups for part in group.scenes]
         scores = self.probabilities(inputs, past_only=past_only).float().cpu().numpy()
         scores *= np.concatenate([scene.persons.score for scene in scenes])[:, None]

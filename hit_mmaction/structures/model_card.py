@@ -8,7 +8,7 @@ import msgspec
 
 from hit_mmaction.errors import InputError, newer_format
 
-VERSION = 3  # 2 and 3 added options and fields, which an older card gets the defaults of.
+VERSION = 4  # 2 to 4 added options and fields, which an older card gets the defaults of.
 META_KEY = "hit"
 ACTORS_KEY = "actors"  # Beside a checkpoint's "state_dict": the tensors of its actor head.
 STOCK_KEY = "hit_stock"  # In place of a card, parts of a config with MMAction2's own data set.

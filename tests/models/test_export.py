@@ -45,9 +45,11 @@ HEAD = dict(
     channels=8,
     num_layers=1,
     memory_reach=3,
-    movement_reach=2,
+    movement_reach=4,
     centred=True,
     ima=False,
+    trail_reach=4,
+    pose_vote=0.5,
     pose_encoder=dict(num_layers=1),
     classifier=dict(hidden_channels=16, softmax_classes=2),
 )
@@ -160,7 +162,7 @@ def test_int8_names_its_extra(work, original, monkeypatch):
 
 
 def test_a_head_without_movement_has_no_such_input(tmp_path):
-    head = MODELS.build({**HEAD, "movement_reach": 0, "streams": []}).eval()
+    head = MODELS.build({**HEAD, "movement_reach": 0, "trail_reach": None, "streams": []}).eval()
     writing._write_head(head, tmp_path / "head.onnx")
     names = [value.name for value in onnx.load(tmp_path / "head.onnx").graph.input]
     assert names[-2:] == ["memory_step", "past_only"]

@@ -44,9 +44,13 @@ class PooledScene:
 
     def without_poses(self) -> "PooledScene":
         """As if no pose, and so no hands, had been found."""
-        persons = replace(self.scene.persons, keypoints=np.zeros_like(self.scene.persons.keypoints))
+        around = self.scene.around
+        persons, everyone = (
+            replace(part, keypoints=np.zeros_like(part.keypoints))
+            for part in (self.scene.persons, around.persons)
+        )
         no_hands = np.full_like(self.hand_rows, -1)
         movement = self.movement.copy()
         movement[:, BOX_CHANNELS:CHANNELS] = 0
-        scene = replace(self.scene, persons=persons)
+        scene = replace(self.scene, persons=persons, around=around._replace(persons=everyone))
         return replace(self, scene=scene, hand_rows=no_hands, movement=movement)
