@@ -2,12 +2,14 @@
 
 import io
 import logging
+import re
 import subprocess
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from pickle import PicklingError
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -56,16 +58,26 @@ def write_onnx(
     finally:
         logging.disable(quiet_below)
     assert program is not None
-    program.rename_axes(
-        {
-            axis: name
-            for value in program.model.graph.inputs
-            for index, name in free_axes.get(str(value.name), {}).items()
-            if value.shape and not isinstance(axis := value.shape[index], int)
-        }
-    )
+    _name_axes(program.model.graph, free_axes)
     ClearMetadataAndDocStringPass()(program.model)  # Stack traces, with the user's own paths.
     program.save(path, external_data=False)
+
+
+def _name_axes(graph: Any, free_axes: Mapping[str, Mapping[int, str]]) -> None:
+    """Put our names for the tracer's, also in sizes such as ``2*s1``. torch 2.10 cannot do it."""
+    names = {
+        str(value.shape[index]): name
+        for value in graph.inputs
+        for index, name in free_axes.get(value.name, {}).items()
+        if not isinstance(value.shape[index], int)
+    }
+    for value in (*graph.inputs, *(each for node in graph.all_nodes() for each in node.outputs)):
+        if value.shape is not None:
+            value.shape = shape = value.shape.copy()
+            for index, size in enumerate(shape):
+                if not isinstance(size, int) and size.value:
+                    renamed = re.sub(r"\w+", lambda word: names.get(word[0], word[0]), size.value)
+                    shape[index] = names.get(size.value, renamed)
 
 
 def write_onnx_apart(*arguments: object) -> None:
