@@ -2,14 +2,15 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 import msgspec
 
 from hit_mmaction.errors import InputError, newer_format
 from hit_mmaction.files import atomic_path
 
-FORMAT, VERSION = "hit-corrections", 1
+FORMAT: Final = "hit-corrections"
+VERSION = 1
 
 _Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 _Pixel = Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
@@ -66,7 +67,7 @@ class VideoCorrections(msgspec.Struct, kw_only=True):
 
 
 class _Header(msgspec.Struct):
-    format: str
+    format: Literal["hit-corrections"]
     version: int
 
 

@@ -2,22 +2,21 @@
 
 from pathlib import Path
 
-from hit_mmaction.datasets.formats.corrections_file import FORMAT, read_corrections
+from hit_mmaction.datasets.formats.corrections_file import read_corrections
 from hit_mmaction.labels.options import ImportOptions
 from hit_mmaction.labels.readers.label_rows import (
     LabelFile,
     MomentUnit,
     VideoRows,
     action_or_none,
-    file_head,
     json_keys,
 )
 from hit_mmaction.structures.problems import Place
 
 
 def is_corrections(path: Path) -> bool:
-    """Whether the file is JSON that names this format."""
-    return f'"{FORMAT}"'.encode() in file_head(path) and "format" in json_keys(path)
+    """Whether the file is JSON with these keys, and is not a data set's ``labels.json``."""
+    return json_keys(path) & {"format", "videos", "subsets"} == {"format", "videos"}
 
 
 def read_corrections_file(path: Path, options: ImportOptions) -> LabelFile:
