@@ -53,7 +53,10 @@ def import_labels(
             "CVAT name its label after the action."
         )
         if any(video.corrections for file in files for video in file.videos):
-            message = "no event is confirmed, so there is no action to learn. Confirm or add one."
+            message = (
+                "no event is confirmed, so there is no action to learn. Confirm a few sure events "
+                "of each action, or add some."
+            )
         problems.append(Problem(None, message))
     # With videos missing, whatever was said of the split might be false.
     if not _count_errors(problems):

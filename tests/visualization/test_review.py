@@ -77,6 +77,18 @@ def test_a_persons_other_event_comes_next_and_a_file_opens_again(browser, write_
         assert browser.text("#progress").startswith("0 conf" if expected else "1 conf")
 
 
+def test_after_three_spare_rejections_come_the_surest_of_each_action(browser, write_results):
+    scores = dict(run=(0.51, 0.52, 0.54, 0.98, 0.99), wave=(0.53, 0.55, 0.8))
+    rows = [(action, score) for action, own in scores.items() for score in own]
+    browser.open(write_results([(n, a, 0, 1, score) for n, (a, score) in enumerate(rows)]))
+    browser.click("#review")
+    shown = []
+    for key in "xxxxccc":
+        shown.append(float(browser.text("#about")[-4:]))
+        browser.press(key)
+    assert shown == [0.51, 0.52, 0.53, 0.99, 0.8, 0.98, 0.54]
+
+
 @pytest.fixture
 def run(write_results, tmp_path):
     write_results(EVENTS)
@@ -95,10 +107,13 @@ def test_the_index_leads_to_events_and_saves_all_corrections(browser, run, tmp_p
     browser.click("#totals button")
     browser.choose("#order", "Least certain first")
     assert browser.each("#rows td:nth-child(5)") == ["0.51", "0.55", "0.70", "0.99"]
-    for row, key in ((1, "x"), (2, "c")):
-        browser.click(f"#rows tr:nth-child({row}) a")
-        browser.press(key)
-        browser.driver.back()
+    browser.click("#rows a")
+    browser.press("x")
+    browser.driver.back()
+    browser.click("#review")
+    browser.wait_for("document.getElementById('about')?.textContent.includes('0.55')")
+    browser.press("c")
+    browser.wait_for("document.activeElement.textContent === 'Review the next'")
     assert browser.each("#rows td:last-child") == ["rejected", "confirmed", "", ""]
     saved = read_corrections(browser.download("#save", tmp_path / "saved"))
     assert [(each.video, len(each.events)) for each in saved] == [("<i>hall</i>", 1), ("yard", 1)]

@@ -5,9 +5,12 @@ const ADDED_SECONDS = 2;  // until its end is set
 /** To rename or trim an event is also to say that it happens. */
 const amend = values => correct(state.chosen, { verdict: "confirmed", ...values });
 
+/** Events of the same person and time go first, as the judged one needs their verdicts. */
 function reviewNext(judged) {
-  const next = nextToReview(judged);
-  if (next) playEvent(next);
+  const [alongside] = judged ? eventsAlongside(judged).sort(byCertainty) : [];
+  const next = alongside ?? nextToReview();
+  if (judged && !alongside && state.returnsToIndex) history.back();
+  else if (next) playEvent(next);
   else change({ chosen: null });
 }
 
@@ -103,6 +106,8 @@ function drawCard() {
     element("b", {}, named(event.action)), `${renamed} ${trackName(event.track)}`,
     element("span", {}, describe(event)),
   ]);
+  byId("why").hidden = !(event.verdict === "unreviewed" && state.filter.order !== "time"
+    && lacksExamples(queuedEvents()));
   drawFields(event);
   drawAlongside(event);
 }

@@ -8,12 +8,16 @@ let rowsWanted = ROWS_AT_ONCE;
 function listedEvents() {
   const action = byId("action").value;
   const events = allEvents.filter(event => !action || event.action === action);
-  return byId("order").value === "time" ? events : events.sort((a, b) => a.certainty - b.certainty);
+  return byId("order").value === "time" ? events : events.sort(byCertainty);
 }
 
-function eventRow({ video, id, action, start, end, score, zone }) {
-  const href = `${video.url}#${new URLSearchParams({ event: id, order: byId("order").value })}`;
-  const review = video.entry?.events.find(event => event.id === id && isJudged(event));
+const addressOf = ({ video, id }, more) => `${video.url}#${new URLSearchParams({ event: id, ...more })}`;
+const reviewOf = ({ video, id }) => video.entry?.events.find(each => each.id === id && isJudged(each));
+
+function eventRow(event) {
+  const { video, action, start, end, score, zone } = event;
+  const href = addressOf(event, { order: byId("order").value });
+  const review = reviewOf(event);
   const verdict = review && review.action !== action ? `now ${review.action}` : review?.verdict;
   const place = zone ? element("span", { className: "muted" }, " in ", named(zone)) : "";
   return element("tr", {},
@@ -46,7 +50,7 @@ byId("more").addEventListener("click", () => {
 for (const button of byId("totals").querySelectorAll("button")) {
   button.addEventListener("click", () => {
     byId("action").value = button.value;
-    listAnew();
+    byId("action").dispatchEvent(new Event("change"));
     byId("events").scrollIntoView();
     byId("action").focus();
   });

@@ -1,6 +1,16 @@
-// Start the index, and gather the corrections that were made on its videos' pages.
+// Start the index, lead a review from video to video, and gather its corrections.
 
 const reviewedEntries = () => page.videos.map(video => video.entry).filter(Boolean);
+
+function nextToReview() {
+  const events = listedEvents().filter(event => event.video.url);
+  return mostUseful(events.map(each => ({ ...each, verdict: reviewOf(each)?.verdict ?? "unreviewed" })));
+}
+
+function drawReviewButton() {
+  byId("review").disabled = !nextToReview();
+  if (reviewedEntries().length) byId("review").textContent = "Review the next";
+}
 
 function gatherCorrections() {
   for (const video of page.videos) video.entry = video.results && storedEntry(video.results);
@@ -9,9 +19,18 @@ function gatherCorrections() {
   byId("save").hidden = !entries.length;
   byId("save").textContent = `Save ${counted(count, "correction")} of ${counted(entries.length, "video")}`;
   drawEvents();
+  drawReviewButton();
 }
 
 byId("save").addEventListener("click", () => downloadEntries(reviewedEntries(), document.title));
-// The first also comes when the Back button returns here, and the second from other tabs.
-addEventListener("pageshow", gatherCorrections);
+byId("action").addEventListener("change", drawReviewButton);
+byId("review").addEventListener("click", () => {
+  history.replaceState("reviewing", "");
+  location.href = addressOf(nextToReview(), { return: "" });
+});
+// This also comes on a return from a video's page. Enter then goes on with the review.
+addEventListener("pageshow", () => {
+  gatherCorrections();
+  if (history.state === "reviewing") byId("review").focus();
+});
 addEventListener("storage", gatherCorrections);

@@ -5,9 +5,6 @@ function passesFilter(event) {
   return (action === null || event.action === action) && (zone === null || event.zone === zone);
 }
 
-/** Added events have no score, and count as certain. */
-const byCertainty = (first, second) => (first.certainty ?? 1) - (second.certainty ?? 1);
-
 /** An event that no longer passes, as after a new name, keeps its place while it is chosen. */
 function queuedEvents() {
   const events = state.events.filter(event => passesFilter(event) || event.id === state.chosen);
@@ -24,11 +21,10 @@ function neighbour(direction) {
   return events.findLast(event => event.start < state.now);
 }
 
-/** What to judge after an event. Those of the same person and time go first, to complete it. */
-function nextToReview(judged) {
-  const [alongside] = judged ? eventsAlongside(judged).sort(byCertainty) : [];
+/** The next unreviewed event. In order of time, the search goes on from the start. */
+function nextToReview() {
   const events = queuedEvents();
-  const place = state.filter.order === "time" ? events.findIndex(e => e.id === state.chosen) : -1;
-  const ahead = [...events.slice(place + 1), ...events.slice(0, place + 1)];
-  return alongside ?? ahead.find(event => event.verdict === "unreviewed");
+  if (state.filter.order !== "time") return mostUseful(events);
+  const after = events.findIndex(event => event.id === state.chosen) + 1;
+  return [...events.slice(after), ...events].find(event => event.verdict === "unreviewed");
 }
