@@ -51,16 +51,19 @@ def follow(
     Args:
         frames: Each with what was found in it, if it was looked at, and any further arguments of
             ``Follower.look``. The first is looked at, and so are those beside a gap.
-        live: Give each frame at once, with the last look's entities.
+        live: Give each frame at once, with the last look's entities. Overtaken frames wait for
+            the newest, which comes with no delay, and are interpolated if that is looked at.
     """
     follower, waiting = Follower(), deque[_Slot]()
     sightings: dict[int, tuple[_Slot, float]] = {}  # each track's last, with the detector's score
     previous: _Slot | None = None
     for moment, found, senses in frames:
         waiting.append(slot := _Slot(moment))
+        is_unlooked = found is None and not moment.overtaken
+        if live and previous and (is_unlooked or moment.after_gap):
+            while len(waiting) > (found is not None):
+                yield waiting.popleft().moment, _entities(previous)
         if found is None:
-            if live and previous:
-                yield waiting.pop().moment, _entities(previous)
             continue
         if moment.after_gap:
             follower.forget()
@@ -72,7 +75,7 @@ def follow(
             slot.rows[track] = row = seen.row.copy()
             row[SCORE] = seen.score
             slot.carried.update([track] * is_carried)
-        if not live:
+        if not live or len(waiting) > 1:
             _join(waiting, previous, sightings)
         sightings |= {track: (slot, follower.present[track].row[SCORE]) for track in tracks}
         sightings = {

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from hit_mmaction.errors import InputError
 from hit_mmaction.perception.entity_files import EntityFiles
 from hit_mmaction.perception.finders import StoredPerception
+from hit_mmaction.perception.following import Moment, follow
 from hit_mmaction.perception.looking import perceive
 from hit_mmaction.perception.presence import whole_persons
 from hit_mmaction.structures.entities import FrameEntities
@@ -120,6 +121,28 @@ def test_looks_are_spaced_by_time_and_bound_the_delay(fps, step):
     stream = (read.append(frame.index) or frame for frame in frames(range(42), fps))
     assert max(read[-1] - moment.frame for moment, _ in perceive(stream, source, SIZE)) <= step
     assert source.looks == sorted({*range(0, 42, step), 41})
+
+
+def test_overtaken_frames_are_interpolated_with_no_delay():
+    read = []
+
+    def looks():
+        for at in range(31):
+            read.append(at)
+            found = (
+                FrameEntities(np.float32([[at, 10, at + 40, 90, 0.9]]))
+                if at in (0, 10, 30)
+                else None
+            )
+            yield (
+                Moment(at, at / 25, after_gap=at == 30, overtaken=at % 5 > 0 or at == 5),
+                found,
+                {},
+            )
+
+    given = [(read[-1], found.persons[0, 0]) for _, found in follow(looks(), live=True)]
+    assert [left for _, left in given] == [*range(11), *[10] * 19, 30]
+    assert [at for at, _ in given] == [0, *[10] * 10, *np.repeat([15, 20, 25, 30], 5)]
 
 
 def test_live_holds_the_last_look_across_drops():
