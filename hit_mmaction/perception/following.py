@@ -14,6 +14,7 @@ from hit_mmaction.structures.keypoints import NUM_JOINTS
 from hit_mmaction.video.frames import Frame
 
 _LONGEST_FILL = 1.0  # seconds between two sightings that are joined by carried boxes
+_LONGEST_STEP = 0.6  # seconds; so a track outlasts three late looks that miss its person
 _SAME_OBJECT_IOU = 0.3
 
 
@@ -57,6 +58,7 @@ def follow(
     follower, waiting = Follower(), deque[_Slot]()
     sightings: dict[int, tuple[_Slot, float]] = {}  # each track's last, with the detector's score
     previous: _Slot | None = None
+    unwatched = 0.0  # seconds
     for moment, found, senses in frames:
         waiting.append(slot := _Slot(moment))
         is_unlooked = found is None and not moment.overtaken
@@ -68,7 +70,10 @@ def follow(
         if moment.after_gap:
             follower.forget()
             sightings, previous = {}, None
-        tracks = follower.look(moment.time, person_rows(found), **senses)
+        if live and previous and waiting[0].moment.overtaken:
+            # Nobody counts as missing for the time in which a slow machine did not look.
+            unwatched += max(moment.time - previous.moment.time - _LONGEST_STEP, 0)
+        tracks = follower.look(moment.time - unwatched, person_rows(found), **senses)
         slot.objects = found.objects
         for track, is_carried in tracks.items():
             seen = follower.present[track]

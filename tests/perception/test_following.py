@@ -145,6 +145,15 @@ def test_overtaken_frames_are_interpolated_with_no_delay():
     assert [at for at, _ in given] == [0, *[10] * 10, *np.repeat([15, 20, 25, 30], 5)]
 
 
+def test_a_track_outlasts_a_long_wait_for_the_detector():
+    found, looked_at = FrameEntities(np.float32([[*ADULT, 0.9]])), (0, 2, 4, 60, 120)
+    looks = (
+        (Moment(at, at / 10, overtaken=at not in looked_at), found if at in looked_at else None, {})
+        for at in range(121)
+    )
+    assert [each.tracks.tolist() for _, each in follow(looks, live=True)] == [[0]] * 121
+
+
 def test_live_holds_the_last_look_across_drops():
     indices, read = [3, 4, 9, 10, 200, 201], []
     stream = (read.append(frame.index) or frame for frame in frames(indices))
