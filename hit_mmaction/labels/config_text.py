@@ -45,6 +45,11 @@ sampling = dict(fps={fps:g})
 head = dict(num_classes=len(classes), classifier=dict(softmax_classes={softmax_classes}))
 model = {model}
 """
+_TRAILS = """
+# The path of each person's box and joints has a vote on what they do, and when.
+model["roi_head"].update(movement_reach=24, trail_reach=24, pose_vote=0.5)
+optim_wrapper = dict(paramwise_cfg=dict(pose_encoder_lr_mult=3))
+"""
 _NEW_MODELS = {
     "quick": "dict(roi_head=head)",
     "paper": 'dict(type="HITDetector", roi_head=dict(head, type="HITRoIHead", in_channels=2304))',
@@ -92,6 +97,8 @@ def config_text(
         loss["softmax_classes"] = "0"
     if card is None:
         model = _NEW_MODEL.format(fps=_fps(labels), model=_NEW_MODELS[recipe], **loss)
+        # With only times, training must first find out whose trail it is.
+        model += _TRAILS * (recipe == "quick" and not labels.timed_videos)
     else:
         model = _EARLIER_MODEL.format(weights=WEIGHTS_FILE, **_card_settings(card), **loss)
     return _TEXT.format(

@@ -14,6 +14,7 @@ import numpy as np
 from hit_mmaction.structures.gaps import is_gap
 
 _SMOOTHING = 0.21  # seconds to each side; off the frame times of usual rates
+_MOST_LIFT = 2.5  # times a frame's own score, so that averaging does not widen a sharp span
 _ROUNDING = 1e-3  # seconds, as results files keep them
 
 
@@ -27,7 +28,7 @@ class CutRules:
         min_duration: Seconds below which a span is left out.
     """
 
-    level: float = 0.5
+    level: float = 0.4
     pause: float = 0.51
     min_duration: float = 0.3
 
@@ -89,7 +90,8 @@ class TrackCutter:
         stop = times.searchsorted(ready[:, 1] + _SMOOTHING, "right")
         sums = np.concatenate([np.zeros_like(scores[:1]), scores.cumsum(0)])
         # Rounded, or ties with the level would depend on how many frames come at once.
-        smooth = ((sums[stop] - sums[start]) / (stop - start)[:, None]).round(9)
+        smooth = (sums[stop] - sums[start]) / (stop - start)[:, None]
+        smooth = np.minimum(smooth, _MOST_LIFT * ready[:, 2:]).round(9)
         self._rows, self._judged = self._rows[start[-1] :], self._judged + len(ready) - start[-1]
         moments = ready[:, :2].tolist()
         return [

@@ -10,6 +10,7 @@ from hit_mmaction.structures.grouping import group_rows
 from hit_mmaction.tubes.cutting import CutRules, Span, TrackCutter
 
 _LONGEST_PERIOD = 5.0  # seconds; rows that are further apart are not keyframes of one video
+_HALF_TRUSTED = 1.0  # seconds
 
 
 def track_spans(tracked: ActionBoxes, rules: CutRules) -> Iterator[tuple[ActionBoxes, Span]]:
@@ -50,12 +51,18 @@ def make_tubes(
 
     Returns:
         A row for every frame of every tube, interpolated where the track skips one. Each tube has
-        its own track number.
+        its own track number. A short tube is less likely to be a whole action, so the scores of
+        one that lasts ``t`` seconds are multiplied by ``t / (t + 1)``.
     """
     pause, shortest = min_pause / ASSUMED_FPS, min_length / ASSUMED_FPS
     spans = track_spans(tracked, CutRules(level=level, pause=pause, min_duration=shortest))
-    tubes = [_filled(rows, number) for number, (rows, _) in enumerate(spans)]
+    tubes = [_filled(_by_length(*both), number) for number, both in enumerate(spans)]
     return ActionBoxes.join(tubes) if tubes else tracked.take(slice(0))
+
+
+def _by_length(rows: ActionBoxes, span: Span) -> ActionBoxes:
+    seconds = span.end - span.start
+    return replace(rows, score=rows.score * seconds / (seconds + _HALF_TRUSTED))
 
 
 def _filled(rows: ActionBoxes, number: int) -> ActionBoxes:

@@ -69,7 +69,7 @@ def test_gaps_are_filled():
     tubes = make_tubes(link_tracks(people(frame, frame * 2, 0.5 + frame / 100)))
     assert tubes.frame.tolist() == list(range(41))
     assert tubes.xyxy[:, 0] == pytest.approx(tubes.frame * 2)
-    assert tubes.score == pytest.approx(0.5 + tubes.frame / 100)
+    assert tubes.score == pytest.approx((0.5 + tubes.frame / 100) * 1.6 / 2.6)  # It lasts 1.6 s.
 
 
 @given(st.floats(1e-3, 1))
