@@ -114,8 +114,8 @@ def _most_useful(
     least_certain_first: list[tuple[VideoReview, PageEvent]],
 ) -> tuple[VideoReview, PageEvent] | None:
     """As ``review_order.js`` has it."""
-    verdicts, surest = Counter[str](), {}
-    judged_above = Counter[str]()
+    verdicts, judged_above = Counter[str](), Counter[str]()
+    surest: dict[str, tuple[VideoReview, PageEvent]] = {}
     least = None
     for video, event in reversed(least_certain_first):
         if event.id in video.verdicts:

@@ -9,7 +9,7 @@ const amend = values => correct(state.chosen, { verdict: "confirmed", ...values 
 function reviewNext(judged) {
   const [alongside] = judged ? eventsAlongside(judged).sort(byCertainty) : [];
   const next = alongside ?? nextToReview();
-  if (judged && !alongside && state.returnsToIndex) history.back();
+  if (judged && !alongside && state.fromIndex) history.back();
   else if (next) playEvent(next);
   else change({ chosen: null });
 }
@@ -106,8 +106,9 @@ function drawCard() {
     element("b", {}, named(event.action)), `${renamed} ${trackName(event.track)}`,
     element("span", {}, describe(event)),
   ]);
-  byId("why").hidden = !(event.verdict === "unreviewed" && state.filter.order !== "time"
-    && lacksExamples(queuedEvents()));
+  const wantsSure = state.fromIndex ? state.fromIndex === "sure"
+    : state.filter.order !== "time" && lacksExamples(queuedEvents());
+  byId("why").hidden = !wantsSure || event.verdict !== "unreviewed";
   drawFields(event);
   drawAlongside(event);
 }

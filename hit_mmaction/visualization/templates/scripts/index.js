@@ -2,13 +2,11 @@
 
 const reviewedEntries = () => page.videos.map(video => video.entry).filter(Boolean);
 
-function nextToReview() {
-  const events = listedEvents().filter(event => event.video.url);
-  return mostUseful(events.map(each => ({ ...each, verdict: reviewOf(each)?.verdict ?? "unreviewed" })));
-}
+const eventsToReview = () => listedEvents().filter(event => event.video.url)
+  .map(event => ({ ...event, verdict: reviewOf(event)?.verdict ?? "unreviewed" }));
 
 function drawReviewButton() {
-  byId("review").disabled = !nextToReview();
+  byId("review").disabled = !mostUseful(eventsToReview());
   if (reviewedEntries().length) byId("review").textContent = "Review the next";
 }
 
@@ -26,7 +24,8 @@ byId("save").addEventListener("click", () => downloadEntries(reviewedEntries(), 
 byId("action").addEventListener("change", drawReviewButton);
 byId("review").addEventListener("click", () => {
   history.replaceState("reviewing", "");
-  location.href = addressOf(nextToReview(), { return: "" });
+  const events = eventsToReview();
+  location.href = addressOf(mostUseful(events), { review: lacksExamples(events) ? "sure" : "unsure" });
 });
 // This also comes on a return from a video's page. Enter then goes on with the review.
 addEventListener("pageshow", () => {

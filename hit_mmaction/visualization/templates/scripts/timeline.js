@@ -3,7 +3,7 @@
 function followAddress() {
   const wanted = new URLSearchParams(location.hash.slice(1));
   if (wanted.get("order") === "certainty") setFilter({ order: "certainty" });
-  change({ returnsToIndex: wanted.has("return") });
+  change({ fromIndex: wanted.get("review") });
   if (Number(wanted.get("time")) > 0) goTo(Number(wanted.get("time")));
   playEvent(state.events.find(event => event.id === wanted.get("event")));
 }

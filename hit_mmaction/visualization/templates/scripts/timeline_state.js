@@ -6,7 +6,7 @@ const state = {
   chosen: null,  // an event's id
   now: 0,  // seconds
   window: { start: 0, length: 0 },  // the seconds that the lanes show
-  returnsToIndex: false,  // after a verdict, as the index leads the review
+  fromIndex: null,  // if the index leads the review, the kind of event that it chose: sure or unsure
 };
 const listeners = [];
 
