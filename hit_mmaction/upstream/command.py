@@ -20,9 +20,15 @@ def tune_command(*, runs_a_model: bool) -> None:
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     # Importing torch makes a million lasting objects, which each full collection goes through.
     gc.set_threshold(_NEW_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     if runs_a_model:
         _skip_training_extras()
+
+
+def _skip_last_collection() -> None:
+    # Triton, which torch imports on Linux for some work, would list its objects as leaks.
+    if "triton" not in sys.modules:
+        gc.freeze()
 
 
 def _skip_training_extras() -> None:
