@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -30,6 +30,7 @@ _LONGER_SIDE, _MOST_FPS = 640, 10
 _LATE_START = 3.0  # seconds by which a start is allowed to precede the frame that reveals it
 _MOST_KEPT = 60  # seconds of pictures, should the machine or the disk stall
 _BLUR_REACH = 1.0  # seconds to each side of a picture in which people's boxes count for it
+_MOST_BEHIND = 2.5  # seconds, in which somebody can come and go between two looks
 
 
 class _Shot(NamedTuple):
@@ -92,6 +93,7 @@ class ClipRecorder:
         width, height = np.ceil(shown * min(_LONGER_SIDE / shown.max(), 1) / 2).astype(int) * 2
         self._size, self._fps = (int(width), int(height)), min(reader.fps, _MOST_FPS)
         self._scale = np.tile(np.divide(self._size, reader.size), 2)
+        self._everywhere = np.array([[0, 0, 1, 1]], np.float32) * max(reader.size)
         self._shots: deque[_Shot] = deque(maxlen=_MOST_KEPT * _MOST_FPS)
         self._sightings: deque[_Sighting] = deque(maxlen=math.ceil(_MOST_KEPT * reader.fps))
         self._clips: list[Clip] = []
@@ -115,6 +117,8 @@ class ClipRecorder:
         with self._lock:
             self._known = result.time
             if self._options.blur:
+                if self._read - result.time > _MOST_BEHIND:
+                    result = replace(result, bystanders=self._everywhere)
                 self._sightings.append(_Sighting(result, self._read))
             if self._options.record == "all" and result.time > self._recorded:
                 start = math.nextafter(self._recorded, math.inf)

@@ -145,6 +145,15 @@ def test_blur_hides_people_from_their_first_frame_and_in_ignored_zones(tmp_path,
                 assert is_sharp(frame.rgb(), left, top + 30, right, bottom) == (blur != "bodies")
 
 
+def test_blur_hides_someone_who_passes_between_two_late_looks(tmp_path):
+    video = film(tmp_path / "a.mp4", [[]] * 5 + [STANDING] * 5 + [[]] * 30)
+    list(inferencer(BlockDetector(4.0)).watch(video, out=tmp_path, blur="faces", record="all"))
+    (clip,) = tmp_path.glob("recordings/*/*.mp4")
+    left, top, right, bottom = STANDING
+    shown = np.array([frame.rgb()[top:bottom, left:right, 1] for frame in VideoReader(clip)], int)
+    assert shown[7].mean() > 80 and np.median(abs(shown[7, :, 2:] - shown[7, :, :-2])) < 20
+
+
 def test_only_the_seconds_around_events_are_recorded(tmp_path, monkeypatch):
     monkeypatch.setattr("hit_mmaction.video.reader._PATIENCE", 600)  # It is played fast.
     boxes = [STANDING] * 200 + [LYING] * 20 + [STANDING] * 200 + [LYING] * 400 + [STANDING] * 80
