@@ -58,7 +58,8 @@ def accelerate(
                 return integers(channels_last(batch), *more)
 
         return run_in_int8
-    network, dtype = copy.deepcopy(network).eval(), fast_dtype(device)
+    network, dtype = copy.deepcopy(network), fast_dtype(device)
+    network.eval()  # Some of MMAction2's backbones return nothing from this.
     fold_norms(network)
     network.requires_grad_(False).to(dtype)
     for weight in network.parameters():

@@ -44,6 +44,14 @@ def run_twice(fast, network, *shape):
         torch.testing.assert_close(fast(clips), network(clips), atol=1e-4, rtol=1e-4)
 
 
+def test_a_backbone_whose_train_returns_nothing():
+    class AsResNet3d(nn.Conv3d):
+        def train(self, mode=True):
+            super().train(mode)
+
+    run_twice(accelerate.accelerate(network := AsResNet3d(3, 2, 1)), network, 1, 3, 2, 2, 2)
+
+
 def test_a_short_run_converts_nothing(tmp_path):
     fast = accelerate.accelerate(network := small_network())
     run_twice(fast, network, 1, 3, 4, 8, 8)
