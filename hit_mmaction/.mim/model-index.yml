@@ -8,6 +8,9 @@ Models:
   - Name: hit_quick_jhmdb
     In Collection: HIT
     Config: configs/hit_quick_jhmdb.py
+  - Name: hit_whole_frame_jhmdb
+    In Collection: HIT
+    Config: configs/hit_whole_frame_jhmdb.py
   - Name: hit_slowfast_r50_jhmdb
     In Collection: HIT
     Config: configs/hit_slowfast_r50_jhmdb.py
