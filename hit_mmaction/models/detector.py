@@ -78,7 +78,8 @@ class HITDetector(BaseModel):
         self._accelerated: Network | None = None
         self._cache: FeatureCache | None = None
         if frozen:
-            self.backbone.requires_grad_(False)
+            # Features may be asked for before `train` is ever called, and norms must not learn.
+            self.backbone.requires_grad_(False).train(False)
             self.roi_head.memory_fades = False
         elif fast:
             from mmcv.cnn import ConvModule

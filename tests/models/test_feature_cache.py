@@ -95,3 +95,18 @@ def test_without_a_folder_a_run_still_computes_features_once(computes, tmp_path,
     monkeypatch.setenv("HIT_CACHE", str(tmp_path / "file"))
     with pytest.warns(UserWarning, match="HIT_CACHE"):
         assert computes() == 1
+
+
+def test_a_new_model_leaves_its_frozen_norms_alone(make, demo_data, tmp_path, monkeypatch):
+    """The feature hook asks for features before the loop has set the model's mode."""
+    monkeypatch.setenv("HIT_CACHE", str(tmp_path))
+    model = detector.HITDetector(
+        dict(type=torch.nn.BatchNorm3d, num_features=3),
+        dict(type="HITRoIHead", in_channels=3, num_classes=3, featmap_stride=1, streams=()),
+        dict(mean=[0] * 3, std=[1] * 3),
+        frozen=True,
+    )
+    clip = Clip(demo_data / "videos/test_000.mp4", np.arange(2), (96, 64), View((96, 64)))
+    scene = make.scene([make.entities(np.random.default_rng(0), 2, 1)])
+    assert model.uncached_passes(clip, ActionDataSample(scenes={"detected": scene})) == 1
+    assert not model.backbone.running_mean.any()
