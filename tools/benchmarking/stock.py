@@ -111,7 +111,7 @@ def compare(args: argparse.Namespace, scratch: Path) -> dict[str, Any]:
         if not args.quick and not (key == "detect" and workers):
             ours.model.fast = False
             # The person detector has no such switch, so the CPU is made to lack bfloat16 and int8.
-            lacks = dict(_is_avx512_bf16_supported=bool, _is_avx2_supported=bool)
+            lacks: dict[str, Any] = dict(_is_avx512_bf16_supported=bool, _is_avx2_supported=bool)
             with mock.patch.multiple("torch.cpu", **lacks):
                 result["hit_fp32"] = run(our_task, repeats=1)
             result["fp32_ratio"] = result["hit_fp32"]["per_second"] / result["peer"]["per_second"]
