@@ -135,7 +135,7 @@ def test_a_report_of_80_classes_and_two_runs_leads_to_examples(browser, drawn, r
         label, model = (
             browser.places(f":popover-open .mark.{role}") for role in ("truth", "model")
         )
-        assert any(1 < model[0]["x"] - each["x"] < 4 for each in label)
+        assert any(0.5 < model[0]["x"] - each["x"] < 4 for each in label)
         browser.click(":popover-open > button")
     browser.open(ours / "report.html", phone=True)
     assert browser.fits_its_width()

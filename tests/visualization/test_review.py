@@ -108,12 +108,15 @@ def test_the_index_leads_to_events_and_saves_all_corrections(browser, run, tmp_p
     browser.choose("#order", "Least certain first")
     assert browser.each("#rows td:nth-child(5)") == ["0.51", "0.55", "0.70", "0.99"]
     browser.click("#rows a")
+    browser.wait_for("document.getElementById('about')?.textContent.includes('0.51')")
     browser.press("x")
     browser.driver.back()
+    browser.wait_for("document.querySelector('#rows .rejected')")
     browser.click("#review")
     browser.wait_for("document.getElementById('about')?.textContent.includes('0.55')")
     browser.press("c")
     browser.wait_for("document.activeElement.textContent === 'Review the next'")
+    browser.wait_for("document.querySelector('#rows .confirmed')")
     assert browser.each("#rows td:last-child") == ["rejected", "confirmed", "", ""]
     saved = read_corrections(browser.download("#save", tmp_path / "saved"))
     assert [(each.video, len(each.events)) for each in saved] == [("<i>hall</i>", 1), ("yard", 1)]

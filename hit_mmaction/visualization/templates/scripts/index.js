@@ -24,8 +24,10 @@ byId("save").addEventListener("click", () => downloadEntries(reviewedEntries(), 
 byId("action").addEventListener("change", drawReviewButton);
 byId("review").addEventListener("click", () => {
   history.replaceState("reviewing", "");
+  gatherCorrections();  // The last verdict may have reached the storage only after the return.
   const events = eventsToReview();
-  location.href = addressOf(mostUseful(events), { review: lacksExamples(events) ? "sure" : "unsure" });
+  const [next, review] = [mostUseful(events), lacksExamples(events) ? "sure" : "unsure"];
+  if (next) location.href = addressOf(next, { review });
 });
 // This also comes on a return from a video's page. Enter then goes on with the review.
 addEventListener("pageshow", () => {
