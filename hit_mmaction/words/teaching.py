@@ -52,7 +52,7 @@ def teach(
     # What is none of the actions has no one look, so each example of it stands alone.
     groups = [examples[name] for name in actions if name in examples]
     groups += examples[NONE].split(1) if NONE in examples else ()
-    config = dict(
+    config: dict = dict(
         options or {},
         embedding_channels=source.vision_options["mit_hidden_size"],
         num_actions=len(actions),
