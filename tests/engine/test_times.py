@@ -135,7 +135,7 @@ def test_a_box_in_a_segment_names_a_track(data, tmp_path):
     files = EntityFiles(data / "detections.json.gz")
     truth = TimedTruth(labels, "v0", labels.boxes, files, EntityRules())
     for frame in range(LENGTH):
-        xyxy, targets, somebody = truth.at(frame)
+        xyxy, targets, somebody, _ = truth.at(frame)
         assert xyxy.tolist() == [[left, top, right, bottom]] * (frame in ACTS)
         assert targets.all() and not somebody.any()
 
