@@ -253,6 +253,13 @@ class HITInferencer:
             return self(camera.source, live=True, **own)
 
         plan = plan_watch(cameras, **options)
+        for path, keys in plan.model_options.items():
+            if keys:
+                warnings.warn(
+                    f"{path}: watch() does not use {', '.join(map(source_name, keys))}. Check the "
+                    "spelling, and give the model's options to HITInferencer.",
+                    stacklevel=2,
+                )
         warm_up(self.model)
         turns = Turns(cameras_at_once(self.model, self._perceivers.settings))
         return Watcher(plan.cameras, detect, self.thresholds, plan.options, turns)

@@ -83,7 +83,7 @@ def local_cluster(count: int) -> Iterator[Client]:
     Whoever reaches a Dask cluster can run code in it. So it listens on loopback alone, and asks for
     certificates that are made for this one run.
     """
-    share = str(max(usable_cores() // count, 1))
+    share = str(max(usable_cores(most=os.cpu_count() or 1) // count, 1))
     threads = {name: os.environ.get(name, share) for name in _THREAD_SETTINGS}
     environment = dict(os.environ)
     try:

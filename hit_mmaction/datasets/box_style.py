@@ -59,5 +59,5 @@ def _shape(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _inputs(sides: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    # The 1 centres the logs on a person of a usual size, towards which the ridge pulls.
+    # Adding 1 makes the logs 0 for a side of about a third of the frame's shorter side.
     return np.column_stack([np.ones(len(sides)), np.log(sides / min(size)) + 1])

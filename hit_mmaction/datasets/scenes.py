@@ -19,7 +19,7 @@ BoxSource = Literal["labelled", "detected"]
 
 _MIN_POSE_IOU = 0.3
 _BYSTANDER_IOU = 0.3  # A detection below this with every label does nothing.
-_LEAST_LEADING = 0.1  # actorness
+_LEAST_LEADING = 0.1  # A frame's best actorness counts as at least this, which limits the boost.
 _ACTOR_IOU = 0.5  # From this on it is the labelled person. In between, it is not trained on.
 
 

@@ -34,7 +34,7 @@ class Selection:
         chosen = set(labels.videos if videos is None else videos)
         if unknown := chosen - set(labels.videos):
             raise InputError(f"The labels have no video {min(unknown)!r}, so it cannot be scored.")
-        if len(labels.timed) and not (chosen := set(labels.boxed_videos(chosen))):
+        if labels.timed_videos and not (chosen := set(labels.boxed_videos(chosen))):
             raise InputError(
                 "The chosen videos have times and no boxes, so only events can be scored."
             )
@@ -66,7 +66,7 @@ class Selection:
         self.rows = np.arange(len(detections))
         self.notes: list[str] = []
         others = (
-            "other videos, or in those with only times" if len(labels.timed) else "other videos"
+            "other videos, or in those with only times" if labels.timed_videos else "other videos"
         )
         for kept, reason, names, index in (
             (is_chosen[video], f"in {others}", detections.video_names, detections.video),

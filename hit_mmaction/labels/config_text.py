@@ -91,13 +91,16 @@ def config_text(
         why='A person does one thing at a time: a softmax over the classes and "no action".',
         softmax_classes="len(classes)",
     )
-    is_corrected = all(video.only_boxed for video in labels.videos.values())
+    # Videos from --negatives have neither boxes nor times, so they do not count.
+    corrected = np.array([video.only_boxed for video in labels.videos.values()], bool)
+    labelled = np.append(labels.boxes.video, labels.timed.video).astype(int)
+    is_corrected = bool(corrected.any() and corrected[labelled].all())
     if _actions_go_together(labels) or (is_corrected and card and _has_only_sigmoids(card)):
         loss = dict(why="A person may do several things at once: a sigmoid for each class.")
         loss["softmax_classes"] = "0"
     if card is None:
         model = _NEW_MODEL.format(fps=_fps(labels), model=_NEW_MODELS[recipe], **loss)
-        # With only times, training must first find out whose trail it is.
+        # Trails need drawn boxes that say who acts, so times and corrections get none.
         model += _TRAILS * (recipe == "quick" and not labels.timed_videos)
     else:
         model = _EARLIER_MODEL.format(weights=WEIGHTS_FILE, **_card_settings(card), **loss)
@@ -154,7 +157,9 @@ def _actions_go_together(labels: Labels) -> bool:
 
 def _has_only_sigmoids(card: ModelCard) -> bool:
     """A few corrections are no evidence that such a model's actions exclude each other."""
-    return card.model["roi_head"].get("classifier", {}).get("softmax_classes") == 0
+    classifier = card.model["roi_head"].get("classifier", {})
+    default = 0 if classifier.get("type") == "PhraseClassifier" else None
+    return classifier.get("softmax_classes", default) == 0
 
 
 def _has_several_actions(boxes: ActionBoxes) -> bool:

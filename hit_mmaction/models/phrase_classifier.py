@@ -22,13 +22,13 @@ from hit_mmaction.structures.action_names import name_key
 
 NUM_POSTURES = 8
 _SURE = 14.0  # the largest logit
-_NEVER = 1000.0  # Taken from a value, it keeps that from being the largest.
+_NEVER = 1000.0  # Subtracted from an entry to leave it out of a maximum.
 _SURE_IN_TRAINING = 3.0  # Labels must be able to overrule words.
 _EVEN_FIT = 8.5  # A phrase that fits so much better than the usual action does scores 0.5.
 _TRAVEL_FIT = 7.0
 _NO_POSTURE = -2.0  # the logit of all that is none of the postures, such as bending over
 _SMALLER = 2.5  # the most that a logit loses for being smaller than someone else in view
-_CHOICE_SCALE = 1.5  # A phrase that fits by so much better is e times as likely to be the choice.
+_CHOICE_SCALE = 1.5  # the temperature of the softmax over the phrases' fits
 _MOST_FROM_BOX = 3.0  # what a posture's logit can add to its phrases' fit, or take from it
 _LENIENCE = 4.0  # in logits: how much further from its examples an action can still be the choice
 _NONE_RADIUS = 0.5  # a squared distance between embeddings
@@ -56,8 +56,8 @@ class PhraseClassifier(ActionClassifier):
         num_phrases: ``N``, without the everyday words.
         num_travels: Phrases that rule out every posture.
         num_groups: ``G``: one for each action that has examples, and one for each example of none.
-        choice_weight: Under 0.5. So much of a score is the chance that the action is the person's
-            if they do one of the list. It orders weak matches, but makes no event by itself.
+        choice_weight: The share of each score, below 0.5, that comes from a softmax over the
+            actions. It ranks weak matches, and is too small to start an event alone.
         hint_weights: How much the words' logit and their fit count in choosing among examples.
         options: For ``ActionClassifier``. By default no class excludes another.
     """

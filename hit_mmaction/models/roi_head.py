@@ -69,7 +69,7 @@ class HITRoIHead(BaseModule):
         pose_encoder: Its config; ``PoseEncoder`` by default, or ``TrailEncoder`` for trails.
         classifier: Its config; ``ActionClassifier`` by default.
         sampler: Options of ``PersonSampler``.
-        train_cfg: Unused. The detector passes it.
+        train_cfg: Unused. MMDetection's ``FastRCNN`` passes it.
         test_cfg: Likewise.
 
     Attributes:

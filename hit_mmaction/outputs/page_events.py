@@ -11,7 +11,7 @@ class PageEvent(NamedTuple):
     """An event, with what a review needs.
 
     Attributes:
-        id: It stays the same while a stream's results grow.
+        id: It stays the same while a stream's results grow, unless the event's start moves.
         certainty: From 0 for a score at its action's threshold to 1 for a score of 1.
     """
 
@@ -31,7 +31,7 @@ def page_events(summary: VideoEvents) -> list[PageEvent]:
     for event in sorted(summary.events, key=lambda event: (event.start, event.track)):
         least = summary.thresholds.get(event.action, DEFAULT_THRESHOLD)
         certainty = (event.score - least) / (1 - least) if least < 1 else 1
-        name = f"{event.track}-{event.first_frame}-{digest(event.action, event.zone)[:6]}"
+        name = f"{event.track}-{event.first_frame}-{digest(event.action)[:6]}"
         numbers = (round(float(n), 4) for n in (event.start, event.end, event.score, certainty))
         start, end, score, certainty = numbers
         events.append(

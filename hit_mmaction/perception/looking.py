@@ -41,15 +41,16 @@ def perceive(
         # A GPU's batch is looked at before anything is known of it.
         may_rest = perception.every is None and (live or perception.batch_size == 1)
         for steps in _batches(frames, perception, live):
-            found = _found(
-                [step for step in steps if not isinstance(step, Moment)], perception, size
-            )
+            due = [step for step in steps if not isinstance(step, Moment)]
+            found = _found(due, perception, size)
             for step in steps:
                 if isinstance(step, Moment):
                     yield step, None, {}
                     continue
                 scenery.see(step)
-                if step.after_gap or not (may_rest and stillness.is_still(step.time)):
+                is_still = may_rest and stillness.is_still(step.time)
+                # A skipped look in a batch of several would hand its entities to the next.
+                if step.after_gap or len(due) > 1 or not is_still:
                     check_crowd((entities := next(found)).persons, step)
                     stillness.looked(step.time, entities)
                     turned = cache(partial(_turned_look, step, perception, size))

@@ -192,7 +192,7 @@ class Follower:
             for track in missed
             if scenery.is_fixed
             and ((seen := self.present[track]).misses + 1).bit_count()
-            == 1  # ever more seldom: 1, 2, 4 and so on
+            == 1  # at the first miss, the second, the fourth and so on
             and scenery.extent(seen.row[BOX]) >= _LEAST_EXTENT
             and not _covered(seen.row, rows, 0.3)
         }

@@ -134,17 +134,19 @@ def _downloaded(name: str, file: str) -> Path | None:
 def _read_url(url: str, remedy: str) -> dict:
     import requests
 
-    suffix = Path(urlsplit(url).path).suffix
+    parts = urlsplit(url)
+    suffix = Path(parts.path).suffix
+    shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"  # with no secrets
 
     def fetch() -> bytes:
         try:
             content = _download(url)
         except requests.RequestException as error:
-            raise _failed_download(url, error, remedy) from error
-        _read(content, url, suffix)  # This keeps a proxy's login page out of the cache.
+            raise _failed_download(shown, error, remedy) from error
+        _read(content, shown, suffix)  # This keeps a proxy's login page out of the cache.
         return content
 
-    return _read(bytes(CacheEntry("weights", url).get(fetch)), url, suffix)
+    return _read(bytes(CacheEntry("weights", url).get(fetch)), shown, suffix)
 
 
 def _download(url: str) -> bytes:

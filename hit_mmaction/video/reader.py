@@ -53,7 +53,7 @@ class VideoReader:
             fps: The rate of a frame folder, a raw stream or arrays. A video whose frames have
                 times of their own keeps them, with a warning if this disagrees.
             default_fps: The rate of a folder or raw stream for which nothing tells one.
-            threads: For decoding; by default one for each core, and one for a live source.
+            threads: For decoding; by default one for each core. A live source gets one.
         """
         self.name = source_name(source) if isinstance(source, Source | os.PathLike) else "frames"
         self.fps = check_rate(default_fps if fps is None else fps, self.name)

@@ -15,7 +15,8 @@ from hit_mmaction.video.urls import openable_url, public_url
 
 _STREAM_URL = re.compile(r"(https?|rtsps?|rtmps?|rtp|srt|tcp|udp)://", re.I)
 # Also with a mistyped scheme, or with the one slash that a Path leaves.
-_ANY_URL = re.compile(r"\s*[a-z][a-z\d+]+:/", re.I)
+# `user:password@host` counts too, so that a URL without its scheme still has its secret hidden.
+_ANY_URL = re.compile(r"\s*([a-z][a-z\d+]+:/|[^/\\:]{2,}:[^/\\]*@)", re.I)
 _GENERIC_STEMS = {"", "index", "playlist", "master", "manifest", "chunklist"}
 _CAMERA = re.compile(r"[0-9]+|/dev/(video[0-9]+|v4l/.+)|video=.+")
 _CAMERA_FORMAT = {"darwin": "avfoundation", "win32": "dshow"}.get(sys.platform, "v4l2")

@@ -116,7 +116,7 @@ class Alerts:
         if (event.track, event.action) not in self._told:
             yield self._start(event)
         told = self._told.pop((event.track, event.action))
-        # A score that climbs moves its event's start later, but that has been told.
+        # A rising score can move an event's start later. Keep the start that was reported.
         event = replace(event, start=told.start.video_time or 0.0)
         if self._recorder and told.clip:
             self._recorder.event_ends(told.clip, event.end)

@@ -76,7 +76,8 @@ class CameraRun:
 
     def run(self) -> None:
         """Return when watching stops, or a file has ended."""
-        # On first use, a thread takes the count that any other last set, perhaps for one call.
+        # A thread's first torch call copies the count that was last set anywhere, which may be
+        # temporary. So make that call now, and then set our own.
         torch.get_num_threads()
         torch.set_num_threads(self._threads)
         pause, stopping = _FIRST_PAUSE, self._shared.stopping

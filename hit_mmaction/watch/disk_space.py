@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
+from hit_mmaction.errors import InputError
 from hit_mmaction.watch.records import new_id
 
 # In the order in which they are deleted.
@@ -17,6 +18,7 @@ _KINDS: tuple[Kind, ...] = ("recordings", "clips", "events")
 _OWN_NAME = re.compile(r"\d{8}T\d{6}\.\d{3}Z-[\da-f]{8}\.(mp4|jsonl)")
 _MAX_FOLDER_LETTERS = 50  # Each may take four of a name's 255 bytes.
 _FILLED = 0.9  # of the limit. The rest is for what is written between two checks.
+_MOST_OVERSHOOT = 100e6  # bytes that a killed run may have written past its limit
 _EVENTS_SHARE = 0.2  # of the limit, up to which videos go in place of old events
 
 
@@ -36,6 +38,13 @@ class DiskSpace:
         for file in sorted(own, key=lambda file: file.name):
             if _OWN_NAME.fullmatch(file.name):
                 self._add(file)
+        # An earlier run had a higher limit, which may only have been forgotten.
+        if (stored := sum(self._bytes.values())) > limit + _MOST_OVERSHOOT:
+            raise InputError(
+                f"{folder} holds {stored / 1e9:,.1f} GB of earlier clips and events, which is "
+                f"above the limit of {limit / 1e9:g} GB. Raise --disk-limit, choose another --out, "
+                "or delete some of them."
+            )
         self._make_room()
 
     def new_path(self, kind: Kind, time: datetime, camera: str | None = None) -> Path:

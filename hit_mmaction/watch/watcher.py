@@ -131,7 +131,7 @@ class Watcher:
         deadline = time.monotonic() + _CLOSING_TIME
         for thread in threads:
             thread.join(max(deadline - time.monotonic(), 0))
-        # After those who are still computing. The others wait on a silent stream, and time out.
+        # This waits for the cameras that still compute. Any others are stuck on a silent stream.
         with ExitStack() as taken:
             for _ in range(self._turns.at_once):
                 taken.enter_context(self._turns.take())

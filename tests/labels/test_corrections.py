@@ -1,5 +1,7 @@
 import json
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hit_mmaction.errors import InputError
+from hit_mmaction.labels.config_text import config_text
 
 STORED = Path(__file__).parents[1] / "stored" / "corrections_v1.json"
 
@@ -124,3 +127,14 @@ def test_a_video_with_only_rejections_teaches_and_an_open_event_is_told(run_impo
 def test_unusable_corrections_are_refused(run_import, files, message):
     with pytest.raises(InputError, match=message):
         run_import(files)
+
+
+def test_a_corrected_words_model_keeps_its_sigmoids_beside_negatives(run_import):
+    labels = run_import({"a.json": file(event(0, "confirmed", 0, "walk", 0, 1))}).stored.labels
+    negative = replace(labels.videos["yard"], only_boxed=False)
+    names = (*labels.boxes.video_names, "empty")
+    videos = labels.videos | {"empty": negative}
+    labels = replace(labels, boxes=replace(labels.boxes, video_names=names), videos=videos)
+    model = dict(roi_head=dict(classifier=dict(type="PhraseClassifier")))
+    text = config_text(labels, "quick", SimpleNamespace(model=model, sampling={}, entities={}))
+    assert "softmax_classes=0" in text and "fits_boxes=False" in text

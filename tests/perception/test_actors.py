@@ -5,9 +5,11 @@ The stand-in for DETR boxes both tightly and prefers the blue one. Labels are tw
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import cv2
+import msgspec
 import numpy as np
 import pytest
 import torch
@@ -299,6 +301,16 @@ def test_fine_tuning_holds_out_what_the_earlier_networks_did(prepared):
     folds = [("new",), ("a", "more of a")][:: 1 if fold == 0 else -1]
     groups = {"a": "a", "more of a": "a", "new": "new"}
     assert {*folds_as_before(folds, groups, start)[fold]} == {*groups}
+
+
+def test_learning_goes_on_from_a_head_without_motion(monkeypatch):
+    start = stored_head(Path(__file__).parents[1] / "stored/actors_v1.pth")
+    head = ActorHead(msgspec.structs.replace(start.card, version=2))
+    monkeypatch.setattr(learning, "train_network", lambda *_: None)
+    monkeypatch.setattr(learning.Scenes, "fit", lambda *_: None)
+    learning._train(head, [], np.zeros(0, int), start, "cpu")
+    assert torch.equal(head.networks[0].out.weight, start.networks[0].out.weight)
+    assert not head.networks[0].motion.weight.any()
 
 
 def test_an_actor_who_is_yet_to_begin_is_no_negative():

@@ -253,6 +253,13 @@ def test_no_track_goes_on_across_a_gap():
     assert [tracks for tracks, *_ in found] == [[0]] * 40 + [[1]] * 50
 
 
+def test_a_still_look_before_a_gap_does_not_lend_its_people_to_the_next(monkeypatch):
+    still = "hit_mmaction.perception.stillness.Stillness.is_still"
+    monkeypatch.setattr(still, lambda _, time: 1.25 < time < 1.32)  # the last frame before it
+    found = followed(lambda index: persons([*(ADULT if index < 40 else LYING), 0.9]), gap_at=40)
+    assert [boxes for _, boxes, _ in found[39:41]] == [[ADULT], [LYING]]
+
+
 boxes = st.tuples(*[st.integers(0, 30)] * 4, st.floats(0, 1))
 
 

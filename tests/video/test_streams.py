@@ -167,3 +167,9 @@ def test_on_windows_a_cameras_number_becomes_its_name(monkeypatch):
     assert sources.open_container(1) == "video=back"
     with pytest.raises(InputError, match="0 is front, 1 is back"):
         sources.open_container(2)
+
+
+def test_a_url_without_its_scheme_shows_no_password():
+    with pytest.raises(InputError) as refusal:
+        VideoReader("admin:hunter2@127.0.0.1/hall")
+    assert "hunter2" not in f"{refusal.value} {source_name('admin:hunter2@127.0.0.1/hall')}"

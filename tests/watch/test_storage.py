@@ -58,3 +58,13 @@ def test_version_1_opens_and_a_later_one_is_refused(tmp_path):
     (tmp_path / "events.jsonl").write_text('{"version": 2}\n')
     with pytest.raises(InputError, match="Upgrade"):
         list(read_records(tmp_path / "events.jsonl"))
+
+
+def test_a_forgotten_higher_limit_deletes_nothing(tmp_path):
+    clip = DiskSpace(tmp_path, 1e12).new_path("clips", datetime.now(timezone.utc), "hall")
+    clip.parent.mkdir(parents=True)
+    with clip.open("wb") as file:
+        file.truncate(200_000_000)
+    with pytest.raises(InputError, match="Raise --disk-limit"):
+        DiskSpace(tmp_path, 1e6)
+    assert clip.exists()

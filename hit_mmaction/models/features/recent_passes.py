@@ -23,7 +23,7 @@ class _Pass(NamedTuple):
 
 
 class RecentPasses:
-    """Those that served one video's last stretch."""
+    """The backbone's passes over one video's previous stretch, kept for the next one."""
 
     def __init__(self) -> None:
         self._before: list[_Pass] = []
@@ -38,7 +38,7 @@ class RecentPasses:
     def maps(
         self, clip: Tensor, crop: np.ndarray, compute: Callable[[], Sequence[Tensor]]
     ) -> Sequence[Tensor]:
-        """The pathways for a ``Pass``'s crop of ``[3, T, H, W]`` bytes."""
+        """The pathways for a crop of ``[3, T, H, W]`` bytes. Reused ones may be a little offset."""
         # A mirrored crop has its left and right swapped.
         alike = (old for old in self._before if (old.crop[0] > old.crop[2]) == (crop[0] > crop[2]))
         for old in alike:

@@ -53,8 +53,8 @@ class HeadCard(msgspec.Struct, kw_only=True):
         folds: By each training video's ``video_key``, the network that never saw it, if one
             did not.
         calibration: What its scores mean.
-        novelty: The distances from the training scenes up to which a scene is familiar, and
-            from which the head has no say at all.
+        novelty: The distance from the training scenes up to which a scene is familiar. The second
+            value is unused, and stays so that stored heads keep their digests.
     """
 
     version: int = VERSION

@@ -31,7 +31,8 @@ _PROJECTION_FRAMES = 64
 _STEPS_A_FRAME, _LEAST_STEPS, _MOST_STEPS = 1.0, 200, 1200
 _STRETCHES = 8  # into which the frames are cut where there are fewer videos
 _FAMILIAR_SHARE = 0.95
-# From two recordings of one sport to nearly as far as a living room is from a few of them.
+# Bounds on the distance that counts as familiar. Two recordings of one sport are about 12 apart,
+# and a living room is a little over 20 from a few sports videos.
 _FAMILIAR_LIMITS = (12.0, 20.0)
 _EMPTY_WEIGHT = 0.35  # of a video's frames with nobody, beside its frames with boxes
 
@@ -187,7 +188,10 @@ def _train(
     with tqdm(desc="Actors: learning", total=total, unit="step", mininterval=1) as progress:
         for fold, (network, scenes) in enumerate(zip(head.networks, head.scenes, strict=True)):
             if start:
-                network.load_state_dict(start.networks[fold % len(start.networks)].state_dict())
+                # A head of version 1 has no motion layer, which then starts at zero.
+                zeros = {name: torch.zeros_like(own) for name, own in network.state_dict().items()}
+                earlier = start.networks[fold % len(start.networks)].state_dict()
+                network.load_state_dict(zeros | earlier)
             others = [examples[row] for row in np.flatnonzero(folds != fold).tolist()]
             train_network(cast(ActorNetwork, network.to(device)), others, steps, progress.update)
             network.cpu()

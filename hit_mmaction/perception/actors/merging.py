@@ -22,9 +22,9 @@ _SAME_IOU, _SAME_IOU_IF_NESTED, _NESTED = 0.35, 0.15, 0.7
 # The chance that a box which only the head sees is a labelled person's, and its person score.
 _CHANCES, _PERSON_SCORES = (0, 0.03, 0.08, 0.3, 1), (0, 0.25, 0.5, 0.85, 1)
 _LEAST_PERSON_SCORE, _SURE = 0.25, 0.5
-# As a scene grows strange, the head loses its say step by step. These are the strangenesses
-# between which it loses each part. A new gym is as far from the training videos as a living room
-# is, so it is not dropped at once: only what could cost the detector a person goes early.
+# Strangeness is a frame's distance from the training scenes over the familiar limit. Each pair is
+# the range over which one effect of the head fades out: adding persons, ranking them, and redrawing
+# boxes. They fade gradually because a new gym can be as distant as a living room.
 _OWN_PERSONS_FADE = (1.0, 1.12)
 _RANKING_FADES = (1.0, 1.4)
 _BOXES_FADE = (1.25, 1.6)

@@ -38,7 +38,10 @@ byId("load").addEventListener("click", () => askForFile(".json", openFile));
 addEventListener("beforeunload", leaving => wouldBeLost && leaving.preventDefault());
 // The same page may be open in another tab.
 addEventListener("storage", ({ key }) => {
-  if (key === storageKey(page.results)) mergeEntry(storedEntry(page.results));
+  const entry = key === storageKey(page.results) ? storedEntry(page.results) : null;
+  // Merging stores again, so without this check two tabs could wake each other for ever.
+  const isNewer = event => event.edited > (edits.get(event.id)?.edited ?? "");
+  if (entry?.events.some(isNewer)) mergeEntry(entry);
 });
 whenChanged(["events"], keepEdits);
 whenChanged(["events"], drawProgress);
