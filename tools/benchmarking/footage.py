@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -84,6 +84,8 @@ def lay_out(work: Work, video: Path, num_frames: int) -> None:
     found = FrameEntities(
         _sure(boxes), _sure(np.hstack([near, near + 40])), boxes.astype(np.float32), _sure(joints)
     )
+    # With tracks the boxes are used as they are. The tracker would doubt such rare sightings.
+    found = replace(found, tracks=np.arange(work.persons))
     entities = [FrameEntities() if frame % work.step else found for frame in range(num_frames)]
     work.folder.mkdir()
     names = tuple(f"{NAME}{copy}" for copy in range(work.copies))
