@@ -4,7 +4,7 @@ import codecs
 import gzip
 import re
 import zlib
-from collections.abc import Iterator
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -175,13 +175,26 @@ def _tracked(path: Path, videos: dict[str, tuple[int, int, int, int]], arrays: A
                 f"{path} has {most} persons in a frame of {name}, above the limit of "
                 f"{MAX_PERSONS}. Keep fewer boxes."
             )
-        looks: Iterator = (
+        own = frames[first:end]
+        is_look = _on_the_detectors_grid(own, own[[len(found) > 0 for found in persons]])
+        followed = follow(
             (Moment(frame, frame / ASSUMED_FPS), FrameEntities(found), {})
-            for frame, found in zip(frames[first:end].tolist(), persons, strict=True)
+            for frame, found in compress(zip(own.tolist(), persons, strict=True), is_look)
         )
-        for at, (_, entities) in enumerate(follow(looks), first):
+        for at, looked in enumerate(is_look, first):
+            entities = next(followed)[1] if looked else FrameEntities()
             blocks += [detection_rows(entities), rows[offsets[2 * at + 1] : offsets[2 * at + 2]]]
     return arrays._replace(offsets=np.cumsum([0, *map(len, blocks)]), rows=np.concatenate(blocks))
+
+
+def _on_the_detectors_grid(frames: np.ndarray, with_people: np.ndarray) -> np.ndarray:
+    """A mask of the frames that a detector saw, if it ran on every nth of those listed.
+
+    Taking the frames in between for misses would make every person look like a blink.
+    """
+    if len(with_people) < 3:
+        return np.ones(len(frames), bool)
+    return (frames - with_people[0]) % np.gcd.reduce(np.diff(with_people)) == 0
 
 
 def _read_bytes(path: Path) -> bytearray:

@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 from hit_mmaction.errors import InputError
 from hit_mmaction.perception import entity_files
 from hit_mmaction.perception.entity_files import EntityFiles
+from hit_mmaction.perception.preparation import write_entities
 from hit_mmaction.perception.settings import PerceptionSettings
+from hit_mmaction.structures.entities import FrameEntities
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -151,3 +153,13 @@ def test_version_1_still_opens():
 def test_unusable_stored_settings_are_refused(stored):
     with pytest.raises(InputError):
         PerceptionSettings.from_dict(stored)
+
+
+@pytest.mark.parametrize("step", [2, 5, 30])
+def test_people_given_on_every_nth_of_the_listed_frames_are_kept(tmp_path, step):
+    person = np.float32([[10, 10, 50, 110, 0.9]])
+    frames = [FrameEntities() if n % step != 1 else FrameEntities(person) for n in range(4 * step)]
+    write_entities(tmp_path, {"yard": frames}, (320, 240))
+    files = EntityFiles(tmp_path / "detections.json.gz")
+    for number, written in enumerate(frames):
+        np.testing.assert_allclose(files.frame("yard", number).persons, written.persons)

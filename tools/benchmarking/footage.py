@@ -84,7 +84,7 @@ def lay_out(work: Work, video: Path, num_frames: int) -> None:
     found = FrameEntities(
         _sure(boxes), _sure(np.hstack([near, near + 40])), boxes.astype(np.float32), _sure(joints)
     )
-    # With tracks the boxes are used as they are. The tracker would doubt such rare sightings.
+    # With tracks, the boxes are used exactly as they are.
     found = replace(found, tracks=np.arange(work.persons))
     entities = [FrameEntities() if frame % work.step else found for frame in range(num_frames)]
     work.folder.mkdir()
