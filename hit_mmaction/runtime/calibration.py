@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from hit_mmaction import __version__
 from hit_mmaction.runtime.cache import CacheEntry, pack_arrays, unpack_arrays
-from hit_mmaction.runtime.int8 import FusedConv, Int8Conv, Int8Linear, Seen
+from hit_mmaction.runtime.int8 import FloatLinear, FusedConv, Int8Conv, Int8Linear, Seen
 
 Examples = Callable[[], Iterable[Tensor]]
 
@@ -56,7 +56,9 @@ def in_int8(network: nn.Module, examples: Examples) -> nn.Module:
         if isinstance(layer, FusedConv)
         or (type(layer) is nn.Linear and layer.weight.numel() >= _LEAST_WEIGHTS)
     ]
-    twins: dict[int, nn.Module] = {}
+    twins: dict[int, nn.Module] = {
+        id(layer): FloatLinear(layer) for layer in network.modules() if type(layer) is nn.Linear
+    }
     if layers:
         samples = [
             weights.flatten()[:: max(weights.numel() // _SAMPLED_WEIGHTS, 1)]

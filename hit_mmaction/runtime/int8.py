@@ -71,18 +71,19 @@ class Int8Conv(nn.Module):
         self._bias = conv.bias + error @ seen.mean
         self._zeros = torch.zeros(len(steps), dtype=torch.long)
         self._geometry = [*conv.stride], [*conv.padding], [1, 1], 1
-        self._weights = torch.ops.onednn.qconv_prepack(
-            steps.to(torch.int8).contiguous(), self._scales, 1.0, 0, *self._geometry, None
-        )
+        self._steps = steps.to(torch.int8).contiguous()
+        self._by_input: dict[object, Tensor] = {}
+        self._by_layout: dict[bytes, Tensor] = {}
         self._activation = "relu" if conv.relu else "none"
 
     def forward(self, maps: Tensor | Bytes, shortcut: Bytes | None = None) -> Bytes:
-        weights = self._weights, self._scales, self._zeros
-        rest = self._bias, *self._geometry, self._scale, self._zero, None
         if self._float:
             steps = self._float(maps).mul_(1 / self._scale).add_(self._zero + 0.5)
-            values = steps.clamp_(0, 255).byte()
-        elif shortcut is None:
+            return Bytes(steps.clamp_(0, 255).byte(), self._scale, self._zero)
+        assert isinstance(maps, Bytes)
+        weights = self._packed_for(maps), self._scales, self._zeros
+        rest = self._bias, *self._geometry, self._scale, self._zero, None
+        if shortcut is None:
             values = torch.ops.onednn.qconv_pointwise(
                 *maps, *weights, *rest, self._activation, [], ""
             )
@@ -92,6 +93,31 @@ class Int8Conv(nn.Module):
                 *("sum", 1.0, self._activation, [], ""),
             )
         return Bytes(values, self._scale, self._zero)
+
+    def _packed_for(self, maps: Bytes) -> Tensor:
+        """The weights in the layout that oneDNN wants for this size of map.
+
+        With AVX-512 there are a few layouts. Given the wrong one, oneDNN rearranges it in every
+        call, which takes several times as long as the convolution.
+        """
+        if (key := (maps.values.shape, torch.get_num_threads())) not in self._by_input:
+            packed = torch.ops.onednn.qconv_prepack(
+                self._steps, self._scales, maps.scale, maps.zero, *self._geometry, key[0]
+            )
+            layout = torch.ops.mkldnn._get_mkldnn_serialized_md(packed).numpy().tobytes()
+            self._by_input[key] = self._by_layout.setdefault(layout, packed)
+        return self._by_input[key]
+
+
+class FloatLinear(nn.Module):
+    """An ``nn.Linear`` that is too small for integers. On AMD's CPUs oneDNN takes half the time."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self._linear = linear
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return _product(tokens, self._linear.weight, self._linear.bias)
 
 
 class Int8Linear(nn.Module):
@@ -128,7 +154,11 @@ class Int8Linear(nn.Module):
     def _mixed(self, rows: Tensor) -> Tensor:
         if not self._mixes:
             return rows
-        return (rows.reshape(-1, _MIXED_CHANNELS) @ _HADAMARD).view(rows.shape)
+        return _product(rows.reshape(-1, _MIXED_CHANNELS), _HADAMARD).view(rows.shape)
+
+
+def _product(rows: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(rows, weights, bias, "none", [], "")
 
 
 def _rounded(weights: Tensor) -> tuple[Tensor, Tensor]:

@@ -7,7 +7,7 @@ from torch import nn
 from hit_mmaction.errors import InputError
 from hit_mmaction.runtime import calibration
 from hit_mmaction.runtime.accelerate import accelerate
-from hit_mmaction.runtime.int8 import FusedConv, as_float
+from hit_mmaction.runtime.int8 import Bytes, FusedConv, Int8Conv, Seen, as_float
 from hit_mmaction.runtime.precision import uses_int8
 
 CPU = torch.device("cpu")
@@ -36,6 +36,22 @@ def test_convolutions_are_close_at_sizes_that_were_not_calibrated():
     fast = accelerate(network, examples=lambda: pictures[:3].split(1))
     for batch in (pictures[3:], pictures[4:, :, :37, :50]):
         assert 0 < error(fast(batch), network(batch)) < 0.03
+
+
+def test_weights_are_rearranged_once_for_each_size_and_kept_once_for_each_layout(capfd):
+    seen = Seen(torch.zeros(512), torch.ones(512), torch.tensor([0.0, 1.0]))
+    conv = Int8Conv(FusedConv(512, 2048, 1).requires_grad_(False), seen)
+
+    def reorders():
+        with torch.backends.mkldnn.verbose(torch.backends.mkldnn.VERBOSE_ON):
+            for side in range(2, 17):
+                values = torch.zeros(1, side, side, 512, dtype=torch.uint8).permute(0, 3, 1, 2)
+                conv(Bytes(values, 1.0, 0))
+        return capfd.readouterr().out.count(",reorder,")
+
+    assert reorders() > 0
+    assert reorders() == 0
+    assert len(conv._by_layout) <= 4
 
 
 def test_a_huge_channel_or_token_does_not_drown_the_others():
