@@ -41,9 +41,8 @@ def add_inferencer_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--min-duration",
         type=float,
-        default=MIN_DURATION,
         metavar="SECONDS",
-        help="leave out shorter events (default: %(default)s)",
+        help=f"leave out shorter events (default: {MIN_DURATION})",
     )
     add(
         "--zones",
@@ -74,4 +73,5 @@ def inferencer_options(args: argparse.Namespace) -> dict[str, Any]:
         raise InputError('Say what to look for: --actions "riding a bike", --examples or --model.')
     add_inferencer_arguments(own := argparse.ArgumentParser())
     options = {name: getattr(args, name) for name in vars(own.parse_args([]))}
+    options = {name: value for name, value in options.items() if value is not None}
     return options | dict(min_score=parse_min_scores(args.min_score))

@@ -6,7 +6,6 @@ from mmengine import Config
 from mmengine.runner import Runner
 
 from hit_mmaction.apis.inferencer import HITInferencer
-from hit_mmaction.apis.outputs import detect_to_folder
 from hit_mmaction.datasets.formats.dataset_file import read_dataset
 from hit_mmaction.datasets.formats.results_csv import read_results
 from hit_mmaction.demo.generator import CUES, generate
@@ -50,9 +49,7 @@ def run_demo(folder: Path) -> Evaluation:
     inferencer = HITInferencer(run / FINAL_NAME, entities=data)
     for cue, name in zip(CUES, labels.subsets["test"][::2], strict=False):
         out = folder / "annotated"
-        done = detect_to_folder(
-            inferencer, videos[name], out, name=cue, details=True, progress=False
-        )
+        done = inferencer.write(videos[name], out, name=cue, details=True, progress=False)
         print(f"    {done.folder / 'annotated.mp4'}")
     print("Each has a timeline.html beside it, to open in a browser.")
     return result

@@ -77,12 +77,8 @@ class ErrorAnalysis:
         self.kind[self._correct] = _NO_MISTAKE
         self.missed = ~np.isin(np.arange(len(truth)), self.target)
 
-    def map_after_fixing(self, *kinds: Kind) -> float:
-        """Frame mAP in percent without these mistakes."""
-        return float(self._ap_after_fixing(*kinds).mean())
-
-    def _ap_after_fixing(self, *kinds: Kind) -> np.ndarray:
-        """The AP in percent of each labelled class, by rising index.
+    def ap_after_fixing(self, *kinds: Kind) -> np.ndarray:
+        """The AP in percent of each labelled class, by rising index, without these mistakes.
 
         False detections go, except that the best of those meant for a truth becomes its correct
         one, if it outranks that. Missed persons leave the truth.
@@ -106,8 +102,8 @@ class ErrorAnalysis:
 
     @cached_property
     def _gains(self) -> dict[Kind, np.ndarray]:
-        now = self._ap_after_fixing()
-        return {kind: self._ap_after_fixing(kind) - now for kind in Kind}
+        now = self.ap_after_fixing()
+        return {kind: self.ap_after_fixing(kind) - now for kind in Kind}
 
     def costs(self) -> dict[Kind, float]:
         """The points of mAP that fixing each kind alone would regain."""

@@ -140,15 +140,6 @@ class EventMatches:
         return float(score[best] + below[best]) / 2
 
 
-def best_event_thresholds(
-    truth: Iterable[ActionSpan], found: Iterable[ActionSpan], labelled: Periods
-) -> dict[str, float]:
-    """For each action that was found at all, the threshold with the best F1 over events."""
-    matches = EventMatches(truth, found, labelled)
-    best = {action: matches.best_threshold(action) for action in matches.actions}
-    return {action: threshold for action, threshold in best.items() if threshold is not None}
-
-
 class _Clock:
     """Runs only during some periods, so that lengths and overlaps leave out all other time."""
 

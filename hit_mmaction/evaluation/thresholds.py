@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hit_mmaction.evaluation.event_counts import best_event_thresholds
+from hit_mmaction.evaluation.event_counts import EventMatches
 from hit_mmaction.evaluation.event_spans import spans_of
 from hit_mmaction.evaluation.matching import Outcome, ranking
 from hit_mmaction.evaluation.scoring import FRAME_MAP, frame_map
@@ -12,6 +12,8 @@ from hit_mmaction.structures.actions import NO_TRACK, ActionBoxes, Labels
 
 # A few held-out videos can put the best F1 anywhere, also where new footage gives only noise.
 _RANGE = (0.2, 0.8)
+# So a threshold leaves that range only to avoid several held-out mistakes.
+_WIDE_RANGE, _LEAST_MENDED = (0.1, 0.95), 3
 
 
 def best_thresholds(labels: Labels, found: ActionBoxes, videos: Sequence[str]) -> dict[str, float]:
@@ -24,11 +26,21 @@ def best_thresholds(labels: Labels, found: ActionBoxes, videos: Sequence[str]) -
         best = _over_keyframes(labels, found, videos)
     else:
         spans = spans_of(labels, found, videos)
-        best = best_event_thresholds(spans.truth, spans.found, spans.labelled)
+        best = _over_events(EventMatches(spans.truth, spans.found, spans.labelled))
     if not best:
         return {}
     usual, names = np.median([*best.values()]), filter(None, labels.boxes.action_names)
-    return {name: float(np.clip(best.get(name, usual), *_RANGE)) for name in names}
+    return {name: float(best.get(name, np.clip(usual, *_RANGE))) for name in names}
+
+
+def _over_events(matches: EventMatches) -> dict[str, float]:
+    thresholds = {}
+    for action in matches.actions:
+        if (best := matches.best_threshold(action)) is not None:
+            near, far = (matches.count(action, np.clip(best, *r)) for r in (_RANGE, _WIDE_RANGE))
+            mended = far.found - near.found + near.false - far.false
+            thresholds[action] = (far if mended >= _LEAST_MENDED else near).threshold
+    return thresholds
 
 
 def _over_keyframes(labels: Labels, found: ActionBoxes, videos: Sequence[str]) -> dict[str, float]:
@@ -42,5 +54,5 @@ def _over_keyframes(labels: Labels, found: ActionBoxes, videos: Sequence[str]) -
         if correct.any():
             truths = correct[-1] + (matches.missed & (labels.boxes.action == action)).sum()
             best = np.argmax(correct / (truths + np.arange(1, len(rows) + 1)))
-            thresholds[name] = np.append(found.score[rows], 0)[best : best + 2].mean()
+            thresholds[name] = np.append(found.score[rows], 0)[best : best + 2].mean().clip(*_RANGE)
     return thresholds

@@ -45,10 +45,13 @@ sampling = dict(fps={fps:g})
 head = dict(num_classes=len(classes), classifier=dict(softmax_classes={softmax_classes}))
 model = {model}
 """
-_TRAILS = """
+_WITH_BOXES = """
 # The path of each person's box and joints has a vote on what they do, and when.
 model["roi_head"].update(movement_reach=24, trail_reach=24, pose_vote=0.5)
 optim_wrapper = dict(paramwise_cfg=dict(pose_encoder_lr_mult=3))
+
+# Most people in most frames do nothing, so a brief action would otherwise always score low.
+model["roi_head"]["classifier"].update(action_odds=5)
 """
 _NEW_MODELS = {
     "quick": "dict(roi_head=head)",
@@ -101,7 +104,7 @@ def config_text(
     if card is None:
         model = _NEW_MODEL.format(fps=_fps(labels), model=_NEW_MODELS[recipe], **loss)
         # Trails need drawn boxes that say who acts, so times and corrections get none.
-        model += _TRAILS * (recipe == "quick" and not labels.timed_videos)
+        model += _WITH_BOXES * (recipe == "quick" and not labels.timed_videos)
     else:
         model = _EARLIER_MODEL.format(weights=WEIGHTS_FILE, **_card_settings(card), **loss)
     return _TEXT.format(

@@ -1,5 +1,7 @@
 """From a person's vector to action probabilities, and their focal losses."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from mmengine.registry import MODELS
@@ -20,6 +22,7 @@ class ActionClassifier(nn.Module):
         softmax_classes: How many of the first classes exclude each other: all by default, 14 on
             AVA, and 0 where a person may do any of them at once.
         no_action: Give the softmax one more class, for bystanders.
+        action_odds: Outside training, an action's odds against none are multiplied by it.
         hidden_channels: The hidden layers' width.
         dropout: Before the last layer.
         gamma: The focal losses' exponent.
@@ -35,6 +38,7 @@ class ActionClassifier(nn.Module):
         *,
         softmax_classes: int | None = None,
         no_action: bool = True,
+        action_odds: float = 1.0,
         hidden_channels: int = 1024,
         dropout: float = 0.2,
         gamma: float = 2.0,
@@ -46,6 +50,9 @@ class ActionClassifier(nn.Module):
             raise InputError(f"softmax_classes must be from 0 to num_classes ({num_classes}).")
         if not gamma >= 0:
             raise InputError(f"The classifier's gamma is {gamma}. Give 0 or more.")
+        if not 0 < action_odds < math.inf:
+            raise InputError(f"The classifier's action_odds is {action_odds}. Give more than 0.")
+        self._lift = math.log(action_odds)
         self.no_action = no_action and self.softmax_classes > 0
         self.gamma, self.softmax_weight = gamma, softmax_weight
         self.hidden = nn.Sequential(
@@ -65,6 +72,9 @@ class ActionClassifier(nn.Module):
 
     def probabilities(self, logits: Tensor) -> Tensor:
         """``[P, num_classes]``."""
+        if self._lift and not self.training:
+            none = int(self.no_action)
+            logits = torch.cat([logits[:, :none], logits[:, none:] + self._lift], 1)
         exclusive, free = self._split(logits)
         return torch.cat([exclusive.softmax(1)[:, int(self.no_action) :], free.sigmoid()], 1)
 

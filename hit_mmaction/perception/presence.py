@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hit_mmaction.perception.scenery import Patch, Scenery
-from hit_mmaction.structures.boxes import box_iou, share_inside
+from hit_mmaction.structures.boxes import best_of_repeats, box_iou, share_inside
 from hit_mmaction.tubes.tracking import PATIENCE, Tracker
 
 # A person is one row: xyxy, score, actorness, and then 17 joints as x, y and score.
@@ -46,10 +46,7 @@ def whole_persons(persons: np.ndarray, favour: np.ndarray | float = 0.0) -> np.n
     one = inside & (np.minimum(scores[:, None], scores) < needed)
     rank = scores + favour + _WHOLE_BONUS * (one.sum(0) > one.sum(1))
     one |= one.T | (box_iou(boxes[:, None], boxes) > _REPEAT_IOU)
-    kept = np.zeros(len(persons), bool)
-    for row in np.argsort(-rank, kind="stable"):
-        kept[row] = not (one[row] & kept).any()
-    return kept
+    return best_of_repeats(one, rank)
 
 
 @dataclass
@@ -191,8 +188,8 @@ class Follower:
             track
             for track in missed
             if scenery.is_fixed
-            and ((seen := self.present[track]).misses + 1).bit_count()
-            == 1  # at the first miss, the second, the fourth and so on
+            # At the first miss, the second, the fourth and so on
+            and ((seen := self.present[track]).misses + 1).bit_count() == 1
             and scenery.extent(seen.row[BOX]) >= _LEAST_EXTENT
             and not _covered(seen.row, rows, 0.3)
         }

@@ -52,8 +52,12 @@ def match_boxes(
 
 def distinct_boxes(boxes: np.ndarray, scores: np.ndarray, max_iou: float) -> np.ndarray:
     """Greedy NMS: a ``[N]`` mask of the boxes that no better kept one overlaps by more."""
-    repeats = pairwise_iou(boxes, boxes) > max_iou
-    kept = np.zeros(len(boxes), bool)
+    return best_of_repeats(pairwise_iou(boxes, boxes) > max_iou, scores)
+
+
+def best_of_repeats(repeats: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """A ``[N]`` mask of those that repeat no better kept one, given ``[N, N]`` who repeats whom."""
+    kept = np.zeros(len(scores), bool)
     for box in np.argsort(-scores, kind="stable"):
         kept[box] = not (repeats[box] & kept).any()
     return kept

@@ -52,8 +52,8 @@ ROW = (st.integers(0, 2), st.sampled_from([0, 20, 60, 300]), st.integers(0, 2))
 )
 def test_fixes_lead_from_the_score_to_100(truth, found, protocol):
     errors, score = analyse(truth, found, protocol)
-    assert errors.map_after_fixing() == pytest.approx(score)
-    assert errors.map_after_fixing(*Kind) == pytest.approx(100)
+    assert errors.ap_after_fixing().mean() == pytest.approx(score)
+    assert errors.ap_after_fixing(*Kind).mean() == pytest.approx(100)
     assert errors.confusion().sum() == len(truth)
     for action, costs in errors.costs_by_action().items():
         assert all(len(errors.worst(kind, action)) for kind in Kind if costs[kind] > 1e-6)

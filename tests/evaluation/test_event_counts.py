@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hit_mmaction.evaluation.event_counts import ActionSpan, EventMatches, best_event_thresholds
+from hit_mmaction.evaluation.event_counts import ActionSpan, EventMatches
 
 HOUR = {"yard": [(0, 3600)]}
 
@@ -66,7 +66,8 @@ def test_average_precision_by_hand():
 def test_the_best_threshold_by_hand():
     found = falls((0, 2, 0.3), (5, 6, 0.25), (10, 12, 0.2), (15, 16, 0.1), (20, 21, 0.1))
     waves = [ActionSpan("yard", "wave", 0, 1)]
-    best = best_event_thresholds(falls((0, 2), (10, 12)) + waves, found, HOUR)
+    matches = EventMatches(falls((0, 2), (10, 12)) + waves, found, HOUR)
+    best = {name: at for name in matches.actions if (at := matches.best_threshold(name))}
     assert best == {"fall": pytest.approx(0.15)}
 
 

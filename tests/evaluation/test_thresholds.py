@@ -28,3 +28,21 @@ def test_each_threshold_parts_the_true_from_the_false(timed):
     best = best_thresholds(labels, found, list("abcd"))
     assert 0.2 < best["sit"] <= 0.4 and 0.7 < best["run"] <= 0.8
     assert best["hop"] == pytest.approx((best["sit"] + best["run"]) / 2)
+
+
+@pytest.mark.parametrize(
+    ("true", "false", "expected"),
+    [
+        ([0.15] * 3, [0.09], 0.12),
+        ([0.15] * 2, [0.09], 0.2),
+        ([0.04] * 4, [], 0.2),
+        ([0.96], [0.9] * 3, 0.93),
+        ([0.96, 0.96], [0.9] * 2, 0.8),
+    ],
+)
+def test_a_threshold_is_extreme_only_if_that_mends_several_mistakes(true, false, expected):
+    truth = rows(*((video, 0, 1) for video in range(len(true))))
+    labels = Labels(truth, dict.fromkeys("abcd", LabelledVideo(20, (9, 9))))
+    found = rows(*((video, 0, score) for video, score in enumerate(true + false)))
+    best = best_thresholds(labels, replace(found, time=found.frame / 30), list("abcd"))
+    assert best["sit"] == pytest.approx(expected)

@@ -193,3 +193,20 @@ def test_an_object_whose_person_is_out_of_sight_needs_no_close_up(make):
     scene = replace(scene, persons=scene.persons.take(slice(0)))
     (part,) = Regions({"detected": scene}, CloseUps(second_look=True)).passes()
     assert (part.crop.tolist(), len(part.boxes)) == ([0, 0, 96, 64], 3)
+
+
+@pytest.mark.parametrize("softmax_classes", [0, 2, 3])
+def test_action_odds_multiply_the_odds_against_no_action_except_in_training(softmax_classes):
+    plain, lifted = (
+        ActionClassifier(4, 3, softmax_classes=softmax_classes, action_odds=odds) for odds in (1, 5)
+    )
+    logits = plain(torch.randn(6, 4)).detach() * 100
+    assert torch.equal(lifted.probabilities(logits), plain.probabilities(logits))
+
+    def odds(classifier):
+        chances = classifier.eval().probabilities(logits.double())
+        none = 1 - chances
+        none[:, :softmax_classes] = 1 - chances[:, :softmax_classes].sum(1, keepdim=True)
+        return chances / none
+
+    assert torch.allclose(odds(lifted), 5 * odds(plain))

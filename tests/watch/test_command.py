@@ -37,6 +37,7 @@ def test_cameras_from_a_file_reach_the_screen_the_disk_and_the_webhook(
             out: stored
             webhook: http://{host}/${{TOKEN}}
             min-score: {{lying: 0.99}}
+            min-duration: 60
             cameras:
               007:
                 source: fall.mp4
@@ -50,7 +51,8 @@ def test_cameras_from_a_file_reach_the_screen_the_disk_and_the_webhook(
             """
         )
         before = datetime.now(timezone.utc)
-        status = main(["watch", str(tmp_path / "cameras.yaml"), str(fall), "--min-score", "0.5"])
+        own = "--min-score", "0.5", "--min-duration", "0.3"  # even at its default value
+        status = main(["watch", str(tmp_path / "cameras.yaml"), str(fall), *own])
     out, err = capsys.readouterr()
     records = [json.loads(line) for line in out.splitlines()]
     assert status == 1 and "hunter2" not in out + err

@@ -10,7 +10,6 @@ from mmengine import Config
 from mmengine.optim import build_optim_wrapper
 
 from hit_mmaction import HITInferencer
-from hit_mmaction.apis.outputs import detect_to_folder
 from hit_mmaction.datasets.scenes import EntityRules
 from hit_mmaction.engine.data import WholeVideos
 from hit_mmaction.engine.video_loops import VideoPredictor
@@ -80,7 +79,7 @@ class Ours:
 
         def run() -> int:
             with TemporaryDirectory() as out:
-                summary = detect_to_folder(inferencer, video, out, progress=False).summary
+                summary = inferencer.write(video, out, progress=False).summary
             return round(summary.duration * sampling["fps"])
 
         return run

@@ -10,8 +10,8 @@ from hit_mmaction.structures.scene import Persons, Scene
 
 _SAME_CROP_IOU = 0.7
 _TIGHT_MARGIN = 0.1
-# An action's score is at most its person's. Below this it reaches no threshold, so such people,
-# whom a learnt actor finder takes for bystanders, are only context and share the whole frame.
+# An action's score is at most its person's. Below this it seldom reaches a threshold, so such
+# people, whom an actor head takes for bystanders, are only context and share the whole frame.
 _LEAST_SCORE = 0.2
 
 

@@ -25,6 +25,7 @@ from hit_mmaction.video.reader import VideoReader
 
 LEAST_FRAMES = 40
 TOO_FEW = f"Actors are not learnt: that takes boxes in {LEAST_FRAMES} distinct training frames."
+_UNREAD = "Actors are not learnt, as too few of the training videos could be read."
 _MOST_FRAMES, _MOST_EMPTY_FRAMES = 2000, 500  # about 0.4 MB each
 _USUAL_SHORT_SIDE = 384
 _PROJECTION_FRAMES = 64
@@ -97,14 +98,14 @@ def learn_actors(
             projection = Projection.fitted([at.look.features for at in first], boxes)
         del first
     else:
-        return Learnt(None, TOO_FEW, {})
+        return Learnt(None, _UNREAD, {})
     seen = [
         at._replace(look=Look(at.look.entities, projection(at.look.features)))
         for at in look(shown + empty, "Actors: labelled frames")
     ]
     examples = _weighted([_example(lessons, at) for at in seen], [at.video for at in seen])
     if sum(bool(example.labelled[:, 4].any()) for example in examples) < LEAST_FRAMES // 2:
-        return Learnt(None, TOO_FEW, {})
+        return Learnt(None, _UNREAD, {})
 
     folds, parts, video_folds = _deal(lessons, seen)
     channels = (projection.fine.in_features, projection.coarse.in_features)
