@@ -93,9 +93,7 @@ def _detect(
 
 def _notes(summary: "VideoEvents") -> list[str]:
     """What was found, and what time has no results."""
-
-    def counted(count: int, thing: str) -> str:
-        return f"{count:,} {thing}{'s' * (count != 1)}"
+    from hit_mmaction.visualization.pages import counted
 
     notes = [counted(len(summary.events), "event")]
     for count, fate in (

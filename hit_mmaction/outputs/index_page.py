@@ -7,7 +7,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from hit_mmaction.datasets.formats.events_file import read_events
 from hit_mmaction.datasets.formats.spreadsheet import escape_text
 from hit_mmaction.errors import InputError
 from hit_mmaction.files import atomic_path
-from hit_mmaction.outputs.output_folder import EVENTS, latest_file
+from hit_mmaction.outputs.output_folder import EVENTS, latest_file, numbered
 from hit_mmaction.outputs.page_events import PageEvent, listed_actions, lost_seconds, page_events
 from hit_mmaction.outputs.timeline_page import TIMELINE
 from hit_mmaction.visualization.pages import page_mark, relative_url, write_page
@@ -123,8 +123,7 @@ def _as_csv(totals: dict[str, _Total]) -> bytes:
 
 
 def _own_path(usual: Path, is_ours: Callable[[Path], bool]) -> Path:
-    others = (usual.with_stem(f"{usual.stem}.new{f'-{n}' * (n > 1)}") for n in count(1))
-    paths = chain([usual], others)
+    paths = chain([usual], numbered(usual.parent, f"{usual.stem}.new", usual.suffix))
     path = next(each for each in paths if not each.exists() or (each.is_file() and is_ours(each)))
     if path != usual:
         warnings.warn(f"{usual} is yours, so it is kept. The new one is {path.name}.", stacklevel=2)

@@ -110,7 +110,7 @@ class OutputFolder:
         name = _UNSAFE.sub("_", name).encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
         self._source = source or uuid.uuid4().hex
         self._recipe: str | None = None
-        paths = _numbered(out, name.strip(". ") or "video")
+        paths = numbered(out, name.strip(". ") or "video")
         self.path = next(
             path
             for path in paths
@@ -178,7 +178,7 @@ class OutputFolder:
             # It has no checksums, and copying a folder changes times. So nothing is deleted: what
             # is newer than a finished stamp stays, as edited, and the rest is put aside.
             finished = (self.path / _STAMP).stat().st_mtime if stamp.recipe else float("inf")
-            aside = next(filter(_is_free, _numbered(self.path, "earlier")))
+            aside = next(filter(_is_free, numbered(self.path, "earlier")))
             for file in (self.path / name for name in _FILES_OF_VERSION_1):
                 if file.is_file() and file.stat().st_mtime <= finished:
                     aside.mkdir(exist_ok=True)
@@ -189,7 +189,7 @@ class OutputFolder:
     def _place(self, file: Path) -> str:
         """Give a staged file a name that none of the user's has."""
         usual = self.path / file.name
-        others = _numbered(self.path, f"{file.stem}.new", file.suffix)
+        others = numbered(self.path, f"{file.stem}.new", file.suffix)
         if (path := next(filter(_is_free, chain([usual], others)))) != usual:
             _warn(f"{usual} was edited, so it is kept. The new one is {path.name}.")
         return file.rename(file.with_name(path.name)).name
@@ -209,12 +209,13 @@ def _tidy(out: Path) -> None:
         for name in (RESULTS, VIDEO):
             for file in stage.glob(f".partial-*{Path(name).suffix}"):
                 file.rename(stage / name)
-        kept = stage.rename(next(filter(_is_free, _numbered(out, "unfinished"))))
+        kept = stage.rename(next(filter(_is_free, numbered(out, "unfinished"))))
         _warn(f"What a killed run left of a camera or a stream is now in {kept}.")
     shutil.rmtree(stage, ignore_errors=True)
 
 
-def _numbered(folder: Path, stem: str, suffix: str = "") -> Iterable[Path]:
+def numbered(folder: Path, stem: str, suffix: str = "") -> Iterable[Path]:
+    """``stem``, ``stem-2``, ``stem-3`` and so on."""
     return (folder / f"{stem}{f'-{number}' * (number > 1)}{suffix}" for number in count(1))
 
 

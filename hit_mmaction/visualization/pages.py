@@ -28,7 +28,8 @@ def _length(seconds: float) -> str:
     return "{:,} h {} min".format(*divmod(round(seconds / 60), 60))
 
 
-def _counted(count: int, thing: str) -> str:
+def counted(count: int, thing: str) -> str:
+    """Such as 1 event or 2,000 events."""
     return f"{count:,} {thing}{'s' * (count != 1)}"
 
 
@@ -39,7 +40,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(clock=_clock, lasting=_length, counted=_counted)
+_TEMPLATES.filters.update(clock=_clock, lasting=_length, counted=counted)
 _TEMPLATES.policies["json.dumps_kwargs"] = dict(separators=(",", ":"))
 
 
