@@ -37,7 +37,6 @@ def main() -> None:
     add("--out", required=True, type=Path)
     add("--counts", nargs="+", type=int, default=[30, 100], help="default: %(default)s")
     add("--entities", type=Path, help="from `hit prepare --no-actors` (default: in the data)")
-    add("--max-crops", type=int, help="close-ups in each stretch (default: one for everybody)")
     add("--fps", type=float, help="the rate at which the model samples videos")
     add("--test-step", type=int, default=1, metavar="N", help="score every Nth test video")
     add("--seed", type=int, default=0)
@@ -90,7 +89,6 @@ def words_model(args: argparse.Namespace) -> Path:
     if not (path := args.out / "words.pth").exists():
         model = make_model(args.actions)
         assert model.card
-        model.card.model["close_ups"]["max_crops"] = args.max_crops
         model.card.sampling["fps"] = args.fps or model.card.sampling["fps"]
         save_model(model, path)
     return path
