@@ -20,6 +20,11 @@ function gatherCorrections() {
   drawReviewButton();
 }
 
+function gatherIfChanged() {
+  const isStale = video => JSON.stringify(video.entry) !== JSON.stringify(storedEntry(video.results));
+  if (page.videos.some(video => video.results && isStale(video))) gatherCorrections();
+}
+
 byId("save").addEventListener("click", () => downloadEntries(reviewedEntries(), document.title));
 byId("action").addEventListener("change", drawReviewButton);
 byId("review").addEventListener("click", () => {
@@ -33,5 +38,7 @@ byId("review").addEventListener("click", () => {
 addEventListener("pageshow", () => {
   gatherCorrections();
   if (history.state === "reviewing") byId("review").focus();
+  // On a busy machine the last verdict can arrive late, and perhaps with no storage event.
+  for (const delay of [300, 1000, 3000]) setTimeout(gatherIfChanged, delay);
 });
 addEventListener("storage", gatherCorrections);
