@@ -67,8 +67,9 @@ def test_the_best_threshold_by_hand():
     found = falls((0, 2, 0.3), (5, 6, 0.25), (10, 12, 0.2), (15, 16, 0.1), (20, 21, 0.1))
     waves = [ActionSpan("yard", "wave", 0, 1)]
     matches = EventMatches(falls((0, 2), (10, 12)) + waves, found, HOUR)
-    best = {name: at for name in matches.actions if (at := matches.best_threshold(name))}
-    assert best == {"fall": pytest.approx(0.15)}
+    assert matches.actions == ["fall", "wave"]
+    assert matches.best_threshold("fall") == pytest.approx(0.15)
+    assert matches.best_threshold("wave") is None
 
 
 SPANS = st.lists(st.tuples(st.integers(0, 30), st.integers(1, 9), st.integers(1, 9)), max_size=7)
